@@ -1,0 +1,135 @@
+"""What every geometry offers, and the product of geometries."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import Any
+
+from keras_geo._checks import check_size
+from keras_geo.geometry._wiring import ProductWiring, Wiring
+
+
+class Geometry(ABC):
+    """A set of nodes with neighbours and a coarser level. An immutable value.
+
+    A feature is an input column and a node is a point of the geometry. They are the same
+    thing unless `membership` maps the one to the other. Nodes are numbered in row-major
+    order of `shape`. `a * b` is the product of two geometries.
+
+    A subclass keeps its state in underscore attributes, which can be set only once.
+    """
+
+    @property
+    @abstractmethod
+    def shape(self) -> tuple[int, ...]:
+        """The number of nodes along each factor."""
+
+    @abstractmethod
+    def neighbors(self) -> Wiring:
+        """Returns the wiring from each node to its neighbours, itself included.
+
+        Its taps say which edges are alike, and so may share a weight.
+        """
+
+    @abstractmethod
+    def coarsen(self) -> tuple[Geometry, Wiring]:
+        """Returns the next level and the pooling wiring that leads to it.
+
+        Every node has a parent and every parent a child. Where nothing is left to merge,
+        the next level has as many nodes as this one.
+        """
+
+    @abstractmethod
+    def _key(self) -> Hashable:
+        """The value that equal geometries have in common."""
+
+    @property
+    def num_nodes(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        """The shape of one sample's features."""
+        return self.shape
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        """The names of the features, where they are known."""
+        return None
+
+    @property
+    def membership(self) -> Wiring | None:
+        """The wiring from features to nodes, or None where the features are the nodes."""
+        return None
+
+    @property
+    def factors(self) -> tuple[Geometry, ...]:
+        """One geometry per axis of `shape`."""
+        return (self,)
+
+    @property
+    def is_lattice(self) -> bool:
+        """Whether a shift by one node is a symmetry, apart from at the ends."""
+        return False
+
+    def __mul__(self, other: Geometry) -> Geometry:
+        return Product(self, other) if isinstance(other, Geometry) else NotImplemented
+
+    def __eq__(self, other: object) -> bool:
+        return self._key() == other._key() if isinstance(other, Geometry) else NotImplemented
+
+    def __hash__(self) -> int:
+        return hash(self._key())
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if not name.startswith("_") or name in self.__dict__:
+            raise AttributeError(f"A geometry is immutable. To change `{name}`, make a new one.")
+        super().__setattr__(name, value)
+
+
+class Product(Geometry):
+    """Tuples of nodes, which are neighbours when they are so in every factor."""
+
+    def __init__(self, *geometries: Geometry) -> None:
+        self._factors = tuple(factor for geometry in geometries for factor in geometry.factors)
+        check_size(repr(self), nodes=self.num_nodes)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(factor.num_nodes for factor in self._factors)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return tuple(size for factor in self._factors for size in factor.input_shape)
+
+    @property
+    def membership(self) -> Wiring | None:
+        if all(factor.membership is None for factor in self._factors):
+            return None
+        return ProductWiring(
+            [factor.membership or Wiring.identity(factor.num_nodes) for factor in self._factors]
+        )
+
+    @property
+    def factors(self) -> tuple[Geometry, ...]:
+        return self._factors
+
+    @property
+    def is_lattice(self) -> bool:
+        return all(factor.is_lattice for factor in self._factors)
+
+    def neighbors(self) -> Wiring:
+        return ProductWiring([factor.neighbors() for factor in self._factors])
+
+    def coarsen(self) -> tuple[Geometry, Wiring]:
+        levels, poolings = zip(*(factor.coarsen() for factor in self._factors), strict=True)
+        return Product(*levels), ProductWiring(poolings)
+
+    def _key(self) -> Hashable:
+        keys = tuple(factor._key() for factor in self._factors)
+        return keys[0] if len(keys) == 1 else keys
+
+    def __repr__(self) -> str:
+        return " * ".join(map(repr, self._factors))
