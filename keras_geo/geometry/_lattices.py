@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Hashable, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from keras_geo._checks import check_count, check_size
+from keras_geo._checks import check_count, check_finite, check_flags, check_size
 from keras_geo.geometry._base import Geometry, Product
+from keras_geo.geometry._uneven import UnevenLine, neighborhood_ends
 from keras_geo.geometry._wiring import Wiring
 
 
@@ -73,6 +75,31 @@ class Line(_Axis):
                [0, 0, 1, 1]])
     """
 
+    @staticmethod
+    def from_positions(positions: ArrayLike, *, radius: float | None = None) -> Geometry:
+        """Makes a line whose features lie at `positions`, such as wavelengths, in any order.
+
+        Neither neighbourhoods nor pooling cross a gap. Evenly spaced positions in order give
+        a plain `Line`.
+
+        Args:
+            positions: One number per feature.
+            radius: How far a neighbourhood reaches, in the units of `positions`. By default
+                it reaches the next position each way, unless that step is a gap: over 2.5
+                times the upper quartile of the 15 steps around it.
+
+        Example:
+            >>> Line.from_positions([400, 402, 405, 900, 903]).neighbors().degrees.tolist()
+            [2, 3, 2, 2, 2]
+        """
+        places = check_finite("positions", positions, ndim=1)
+        order = np.argsort(places, kind="stable")
+        ends = neighborhood_ends(places[order], radius)
+        steps = np.diff(places)
+        if np.all(np.abs(steps - steps[:1]) < 1e-6 * np.abs(steps[:1])):
+            return Line(len(places), radius=int(ends[0]))
+        return UnevenLine(order, ends)
+
     def neighbors(self) -> Wiring:
         reach = min(self._radius, self._n - 1)
         return shift_wiring(self._n, reach, reach, periodic=False)
@@ -117,11 +144,5 @@ class Grid(Product):
         if not shape:
             raise ValueError("`Grid` received no sizes. Give one per axis, as in Grid(28, 28).")
         sizes = [check_count(f"shape[{axis}]", size) for axis, size in enumerate(shape)]
-        wraps = np.full(len(sizes), periodic) if np.ndim(periodic) == 0 else np.asarray(periodic)
-        if wraps.dtype != bool or wraps.shape != (len(sizes),):
-            raise ValueError(
-                f"`periodic` is {periodic!r}, and the grid has {len(sizes)} axes. "
-                "Pass True, False, or one of them per axis."
-            )
-        axes = zip(sizes, wraps, strict=True)
+        axes = zip(sizes, check_flags("periodic", periodic, len(sizes)), strict=True)
         super().__init__(*((Circle if wrap else Line)(n, radius=radius) for n, wrap in axes))

@@ -67,7 +67,7 @@ class Wiring:
             sources[order],
             targets[order],
             None if weights is None else _shares(weights, count)[order],
-            None if taps is None else _indices("taps", taps, count, count)[order],
+            None if taps is None else _indices("taps", taps, count, 2 * max(count, *shape))[order],
         )
 
     @staticmethod
@@ -91,7 +91,8 @@ class Wiring:
     @staticmethod
     def identity(num_nodes: int) -> Wiring:
         """Makes the wiring in which each node reads itself alone."""
-        return Wiring.from_parents(np.arange(num_nodes))
+        nodes = np.arange(num_nodes)
+        return Wiring(nodes, nodes, shape=(num_nodes, num_nodes), taps=np.zeros_like(nodes))
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -1,0 +1,67 @@
+"""Matches the names in edges and groups to the columns of a table."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from keras_geo._checks import check_size
+
+
+class Match(NamedTuple):
+    names: tuple[str, ...] | None
+    """The columns' names, or None where they go by number."""
+    columns: sparse.csr_array
+    """`(mentions, columns)`: the columns that each mention refers to."""
+
+
+def as_names(names: Iterable[Any]) -> tuple[str, ...]:
+    if isinstance(names, str):
+        raise TypeError(f"Expected a list of names, but received the text {names!r}. Pass a list.")
+    return tuple(map(str, names))
+
+
+def row_names(table: Any) -> tuple[str, ...] | None:
+    """Returns the labels of a data frame's rows, unless they are just row numbers."""
+    if not hasattr(table, "iloc") or table.index.dtype.kind in "iu":
+        return None
+    return as_names(table.index)
+
+
+def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: str) -> Match:
+    """Finds each mention among `names`, ignoring spaces around either.
+
+    Without `names`, integers are column numbers, and anything else is numbered in the order
+    of its first mention. A name that repeats matches each of its columns.
+    """
+    if names is None and mentions and all(isinstance(m, Integral) and m >= 0 for m in mentions):  # type: ignore[operator]
+        check_size(what, nodes=max(mentions) + 1)
+        return Match(None, _one_hot(np.array(mentions), max(mentions) + 1))
+    keys = [str(mention).strip() for mention in mentions]
+    known = as_names(dict.fromkeys(keys) if names is None else names)
+    if not known:
+        raise ValueError(f"{what} names no features. List at least one.")
+    check_size(what, nodes=len(known))
+    numbers: dict[str, int] = {}
+    owners = np.array([numbers.setdefault(name.strip(), len(numbers)) for name in known])
+    found = np.array([numbers.get(key, -1) for key in keys], np.intp)
+    unknown = list(dict.fromkeys(key for key in keys if key not in numbers))
+    if keys and (found < 0).all():
+        raise ValueError(
+            f"{what} names {unknown[:3]}, and none of its names is among {list(known[:3])} and "
+            "the rest. Use the same kind of name, in the same letter case, in both."
+        )
+    if unknown:
+        warnings.warn(
+            f"{what} has {len(unknown):,} unknown names, such as {unknown[:3]}. They are left out.",
+            stacklevel=3,
+        )
+    return Match(known, _one_hot(found, len(numbers)) @ _one_hot(owners, len(numbers)).T)
+
+
+def _one_hot(numbers: Any, count: int) -> sparse.csr_array:
+    rows = np.flatnonzero(numbers >= 0)
+    return sparse.csr_array((np.ones(len(rows)), (rows, numbers[rows])), (len(numbers), count))
