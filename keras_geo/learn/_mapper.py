@@ -1,0 +1,169 @@
+"""Mapper on the columns of a table."""
+
+from itertools import pairwise
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import check_random_state
+
+from keras_geo._checks import check_choice, check_count
+from keras_geo.geometry import Geometry, Wiring
+from keras_geo.geometry._cover import Cover, shared_features
+from keras_geo.learn._clustering import MAX_SET, NOISE, Clustering
+from keras_geo.learn._columns import Columns, Indices, Metric
+from keras_geo.learn._giotto import giotto_mapper
+from keras_geo.learn._lenses import apply_lens
+
+_COLUMNS_PER_BOX = 64
+_MIN_RESOLUTION = 4
+_MAX_RESOLUTION = 1_000
+
+
+class Mapper(BaseEstimator):
+    """Learns a geometry from how the columns of a table resemble each other.
+
+    A lens gives each column a few coordinates, overlapping boxes cover them, and the columns
+    in each box are clustered (Singh, Memoli and Carlsson, 2007). Each cluster is a node, and
+    nodes that share a column are neighbours. The next level has half the resolution. Every
+    column is in a node at every level. Needs the `mapper` extra, giotto-tda.
+
+    Args:
+        metric: "correlation" (`1 - r`), "euclidean", "cosine", "hamming", or a function of
+            two columns that returns their distance.
+        lens: "pca", for two principal components; "target", for the correlation with `y` and
+            one principal component; a transformer; a function of one column; or an array
+            with a row per column. Transformers and functions receive columns as rows, centred
+            and of unit length for correlation, and of unit length for cosine.
+        resolution: Intervals per lens coordinate. "auto" aims at 64 columns a box.
+        overlap: The share of an interval that it has in common with the next.
+        cover: "uniform" for intervals of equal length, "balanced" for equal counts. "auto"
+            is uniform unless that puts over 1,000 columns in one box.
+        clusterer: A scikit-learn or giotto-tda clusterer, which receives columns as a lens
+            does, or distances if its metric is "precomputed". The default cuts at a gap in
+            the distances, and keeps unrelated columns apart. A column that is noise in every
+            box joins the nearest node or, if that is far, becomes a node of its own.
+        random_state: Seeds the principal components and the sampling of large boxes.
+
+    Attributes:
+        geometry_: The geometry. It keeps none of the data.
+        resolution_: The resolution of the first level.
+    """
+
+    def __init__(
+        self,
+        *,
+        metric: Metric = "correlation",
+        lens: Any = "pca",
+        resolution: int | str = "auto",
+        overlap: float = 0.3,
+        cover: str = "auto",
+        clusterer: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.metric = metric
+        self.lens = lens
+        self.resolution = resolution
+        self.overlap = overlap
+        self.cover = cover
+        self.clusterer = clusterer
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learns from `X`, of shape `(samples, features)`. Only `lens="target"` reads `y`."""
+        self._check_options()
+        columns = Columns(X, self.metric, check_random_state(self.random_state))
+        if columns.blank.all():
+            raise ValueError(
+                f"Every column of `X` is constant, so `metric={self.metric!r}` cannot compare "
+                "them. Pass rows that differ."
+            )
+        clustering = Clustering(columns, self.clusterer)
+        lens = apply_lens(self.lens, columns, y)
+        self.resolution_ = self._first_resolution(lens)
+        levels: list[Wiring] = []
+        for level in range(self.resolution_.bit_length()):
+            boxes = self._boxes(lens, np.flatnonzero(~columns.blank), self.resolution_ >> level)
+            membership = self._nodes(boxes, columns, clustering, level)
+            if not levels or membership.shape[1] < levels[-1].shape[1]:
+                levels.append(membership)
+        poolings = [shared_features(fine, coarse) for fine, coarse in pairwise(levels)]
+        self.geometry_: Geometry = Cover(levels, poolings, columns.names)
+        return self
+
+    def _check_options(self) -> None:
+        giotto_mapper()
+        check_choice("cover", self.cover, ("auto", "uniform", "balanced"))
+        if not isinstance(self.overlap, Real) or not 0 < float(self.overlap) < 1:
+            raise ValueError(
+                f"`overlap` is {self.overlap!r}. Pass a share between 0 and 1, such as 0.3."
+            )
+        if (
+            self.resolution != "auto"
+            and check_count("resolution", self.resolution) > _MAX_RESOLUTION
+        ):
+            raise ValueError(f"`resolution` is {self.resolution}. Use at most {_MAX_RESOLUTION}.")
+
+    def _first_resolution(self, lens: NDArray[np.float64]) -> int:
+        if self.resolution != "auto":
+            return int(self.resolution)
+        per_coordinate = (len(lens) / _COLUMNS_PER_BOX) ** (1 / max(lens.shape[1], 1))
+        return int(np.clip(round(per_coordinate), _MIN_RESOLUTION, _MAX_RESOLUTION))
+
+    def _boxes(self, lens: NDArray[np.float64], members: Indices, resolution: int) -> list[Indices]:
+        for kind in ("uniform", "balanced") if self.cover == "auto" else (self.cover,):
+            cover = giotto_mapper().OneDimensionalCover(kind, resolution, float(self.overlap))
+            # Crossing the intervals box by box avoids `CubicalCover`'s columns x boxes mask.
+            boxes = [np.arange(len(members))]
+            for coordinate in lens[members].T:
+                intervals = cover.fit_transform(coordinate)
+                boxes = [
+                    box[inside] for box in boxes for inside in intervals[box].T if inside.any()
+                ]
+            if max(map(len, boxes)) <= MAX_SET:
+                break
+        return _distinct([members[box] for box in boxes])
+
+    def _nodes(
+        self, boxes: list[Indices], columns: Columns, clustering: Clustering, level: int
+    ) -> Wiring:
+        nodes = []
+        for box in boxes:
+            labels = clustering.labels(box, level)
+            nodes += [box[labels == label] for label in np.unique(labels) if label != NOISE]
+        if self.clusterer is None:
+            nodes = _distinct([node for node in nodes if len(node) > 1])
+        nodes = _with_strays(nodes, columns, clustering.reach(level))
+        owners = np.repeat(np.arange(len(nodes)), [len(node) for node in nodes])
+        return Wiring(np.concatenate(nodes), owners, shape=(len(columns.points), len(nodes)))
+
+
+def from_mapper(X: Any, y: Any = None, **options: Any) -> Geometry:
+    """Returns `Mapper(**options).fit(X, y).geometry_`."""
+    return Mapper(**options).fit(X, y).geometry_
+
+
+def _distinct(sets: list[Indices]) -> list[Indices]:
+    return list({members.tobytes(): members for members in sets}.values())
+
+
+def _with_strays(nodes: list[Indices], columns: Columns, reach: float) -> list[Indices]:
+    """Places each column that is in no node: with a neighbour within `reach`, or alone."""
+    owners = np.full(len(columns.points), -1)
+    for number, node in enumerate(nodes):
+        owners[node] = number
+    strays = np.flatnonzero((owners < 0) & ~columns.blank)
+    nodes = list(nodes)
+    if nodes:
+        placed = columns.sample(np.flatnonzero(owners >= 0), 5 * MAX_SET)
+        places, lengths = columns.nearest(strays, placed)
+        close = lengths <= reach
+        for stray, number in zip(strays[close], owners[placed[places[close]]], strict=True):
+            nodes[number] = np.append(nodes[number], stray)
+        strays = strays[~close]
+    alone: dict[int, list[int]] = {}
+    for stray in (*strays, *np.flatnonzero(columns.blank)):
+        alone.setdefault(columns.originals[stray], []).append(stray)
+    return nodes + [np.array(copies) for copies in alone.values()]
