@@ -1,0 +1,49 @@
+"""Recognises the wirings that are convolutions, and runs them on Keras's own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from keras import ops
+
+from keras_geo.geometry import Wiring
+from keras_geo.geometry._lattices import shift_wiring
+from keras_geo.kernels._indexing import Tensor, along
+
+
+class Window(NamedTuple):
+    """How far a convolution reads along one axis."""
+
+    before: int
+    after: int
+    periodic: bool
+
+
+def find_window(wiring: Wiring) -> Window | None:
+    """Returns the window that slides along a line or a circle, if the wiring is one."""
+    inputs, outputs, _, taps = wiring.edges
+    loops = np.flatnonzero(inputs == outputs)
+    if taps is None or not loops.size or wiring.shape[0] != wiring.shape[1]:
+        return None
+    count, width, before = wiring.shape[0], int(taps.max()) + 1, int(taps[loops[0]])
+    window = Window(before, width - 1 - before, wiring.num_edges == count * width)
+    if max(window[:2]) >= count or wiring.num_edges < count * width / 2:
+        return None
+    if window.periodic and width > count:
+        return None
+    expected = shift_wiring(count, window.before, window.after, periodic=window.periodic)
+    return window if wiring == expected else None
+
+
+def convolve(x: Tensor, kernel: Tensor, windows: Sequence[Window]) -> Tensor:
+    """Maps `(batch, *sizes, c_in)` and `(*widths, c_in, c_out)` to `(batch, *sizes, c_out)`."""
+    if all(w.before == w.after and not w.periodic for w in windows):
+        return ops.conv(x, kernel, padding="same", data_format="channels_last")
+    for axis, (before, after, periodic) in enumerate(windows, start=1):
+        if periodic:
+            start = x.shape[axis] - before
+            x = ops.concatenate([along(x, axis, start, None), x, along(x, axis, 0, after)], axis)
+    zeros = [(0, 0) if w.periodic else (w.before, w.after) for w in windows]
+    if np.any(zeros):
+        x = ops.pad(x, [(0, 0), *zeros, (0, 0)])
+    return ops.conv(x, kernel, padding="valid", data_format="channels_last")

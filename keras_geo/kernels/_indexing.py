@@ -1,0 +1,36 @@
+"""Tensor helpers that the kernels share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+Tensor = Any
+
+
+def collect(parts: Sequence[Tensor], places: NDArray[np.int32]) -> Tensor:
+    """Joins `parts` along the first axis and returns the rows at `places`."""
+    return take_rows(parts[0] if len(parts) == 1 else ops.concatenate(parts, axis=0), places)
+
+
+def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
+    """Returns `x[places]`, with no gather if those are just the first rows."""
+    if np.array_equal(places, np.arange(len(places))):
+        return x[: len(places)]
+    return ops.take(x, places, axis=0)
+
+
+def along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+    """Slices one axis."""
+    return x[(slice(None),) * axis + (slice(start, stop),)]
+
+
+def to_node_major(x: Tensor) -> Tensor:
+    """Moves the batch last. Between two layers, graph compilers cancel this with its inverse."""
+    return ops.transpose(x, (1, 2, 0))
+
+
+def to_batch_first(x: Tensor) -> Tensor:
+    return ops.transpose(x, (2, 0, 1))

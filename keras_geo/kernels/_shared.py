@@ -1,0 +1,169 @@
+"""The product behind a layer that shares its weights along some factors of a wiring."""
+
+import math
+from collections.abc import Sequence
+from functools import cached_property, reduce
+from typing import Any
+
+import numpy as np
+from keras import ops
+from numpy.typing import NDArray
+
+from keras_geo.geometry import Wiring
+from keras_geo.geometry._wiring import ProductWiring
+from keras_geo.kernels._convolution import convolve, find_window
+from keras_geo.kernels._indexing import Tensor, take_rows, to_batch_first, to_node_major
+from keras_geo.kernels._product import SparseProduct
+from keras_geo.kernels._reduction import SparseReduction, edge_shares
+
+# A convolution is so much faster per operation that it may multiply this many times too much.
+_MAX_WASTE = 8
+# Up to this many channels, a two-axis convolution with a third axis in its channels is faster.
+_FOLDED_CHANNELS = 128
+
+
+class _Factor:
+    """One factor of the wiring, and the kernel rows that its edges use."""
+
+    def __init__(self, wiring: Wiring, shared: bool) -> None:
+        self.wiring, self.shared = wiring, shared
+        taps = wiring.edges.taps
+        self.rows = taps if shared and taps is not None else np.arange(wiring.num_edges)
+        self.num_rows = int(self.rows.max()) + 1
+        self.window = find_window(wiring) if shared else None
+
+    @cached_property
+    def by_tap(self) -> Wiring:
+        """Wires the inputs to an output for each pair of output and tap."""
+        inputs, outputs = self.wiring.edges[:2]
+        shape = (self.wiring.shape[0], self.wiring.shape[1] * self.num_rows)
+        return Wiring(inputs, outputs * self.num_rows + self.rows, shape=shape)
+
+    @cached_property
+    def tap_means(self) -> SparseReduction:
+        return SparseReduction(self.by_tap)
+
+    def dense(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
+        """Returns `(inputs, outputs)` tables of each edge's kernel row, and of its multiplier."""
+        rows, scales = np.zeros(self.wiring.shape, np.intp), np.zeros(self.wiring.shape)
+        rows[self.wiring.edges[:2]], scales[self.wiring.edges[:2]] = self.rows, 1
+        if self.shared:
+            inputs, slots = self.by_tap.edges[:2]
+            scales[inputs, slots // self.num_rows] = edge_shares(self.by_tap)
+        return rows, scales
+
+
+class SharedProduct:
+    """Computes `y[j] = sum(kernel[t].T @ mean(x[i] for each i that j reads by tap t))`.
+
+    Along an unshared factor, each edge is a tap of its own. Lines and circles run on a native
+    convolution, with any small factors folded into its channels. Otherwise the taps' means
+    become channels, and a sparse product does the rest.
+    """
+
+    def __init__(self, wiring: Wiring, shared: Sequence[bool]) -> None:
+        self._wiring = wiring
+        self._factors = [_Factor(*pair) for pair in zip(wiring.factors, shared, strict=True)]
+
+    @property
+    def rows(self) -> tuple[int, ...]:
+        """The number of kernel rows along each factor: its taps, or else its edges."""
+        return tuple(factor.num_rows for factor in self._factors)
+
+    def __call__(self, x: Tensor, kernel: Tensor, *, fast_gradient: bool = True) -> Tensor:
+        """Maps `(batch, inputs, c_in)` and `(rows, c_in, c_out)` to `(batch, outputs, c_out)`."""
+        # The reshape also keeps TensorFlow from giving the variable a sparse gradient, which
+        # optimizers mistreat where a tap repeats.
+        kernel = ops.reshape(kernel, (*self.rows, *kernel.shape[1:]))
+        axes = self._convolved_axes(max(kernel.shape[-2:]))
+        return self._convolve(x, kernel, axes) if axes else self._unfold(x, kernel, fast_gradient)
+
+    def _convolved_axes(self, channels: int) -> list[int]:
+        sizes = [factor.wiring.shape[0] for factor in self._factors]
+        waste = [math.prod(f.wiring.shape) / f.wiring.num_edges for f in self._factors]
+        axes = [axis for axis, factor in enumerate(self._factors) if factor.window]
+        axes = sorted(axes, key=lambda axis: -sizes[axis])[:3]
+        thin = len(axes) == 3 and sizes[axes[2]] * channels <= _FOLDED_CHANNELS
+        for kept in (axes[:2], axes) if thin else (axes,):
+            if math.prod(w for axis, w in enumerate(waste) if axis not in kept) <= _MAX_WASTE:
+                return sorted(kept)
+        return []
+
+    def _convolve(self, x: Tensor, kernel: Tensor, axes: list[int]) -> Tensor:
+        c_in, c_out = kernel.shape[-2:]
+        folded = [axis for axis in range(len(self._factors)) if axis not in axes]
+        order = axes + folded
+        inputs, outputs = zip(*(factor.wiring.shape for factor in self._factors), strict=True)
+        widths = [self.rows[axis] for axis in axes]
+        kernel = _reorder(kernel, order)
+        if folded:
+            kernel = ops.reshape(kernel, (math.prod(widths), -1, c_in, c_out))
+            kernel = self._fold(kernel, [self._factors[axis] for axis in folded])
+            kernel = ops.reshape(kernel, (*widths, *kernel.shape[1:]))
+        x = _reorder(ops.reshape(x, (-1, *inputs, c_in)), order, first=1)
+        x = ops.reshape(x, (-1, *(inputs[axis] for axis in axes), kernel.shape[-2]))
+        y = convolve(x, kernel, [w for axis in axes if (w := self._factors[axis].window)])
+        y = ops.reshape(y, (-1, *(outputs[axis] for axis in order), c_out))
+        y = _reorder(y, np.argsort(order).tolist(), first=1)
+        return ops.reshape(y, (-1, self._wiring.shape[1], c_out))
+
+    @staticmethod
+    def _fold(kernel: Tensor, factors: list[_Factor]) -> Tensor:
+        """Maps `(taps, rows, c_in, c_out)` to dense `(taps, inputs * c_in, outputs * c_out)`."""
+        rows, scales = np.zeros((1, 1), np.intp), np.ones((1, 1))
+        for factor in factors:
+            own_rows, own_scales = factor.dense()
+            rows = np.kron(rows * factor.num_rows, np.ones_like(own_rows)) + np.tile(
+                own_rows, rows.shape
+            )
+            scales = np.kron(scales, own_scales)
+        taps, _, c_in, c_out = kernel.shape
+        blocks = ops.take(kernel, rows.astype(np.int32), axis=1)
+        blocks = blocks * ops.convert_to_tensor(scales[..., None, None], kernel.dtype)
+        blocks = ops.transpose(blocks, (0, 1, 3, 2, 4))
+        return ops.reshape(blocks, (taps, len(rows) * c_in, rows.shape[1] * c_out))
+
+    def _unfold(self, x: Tensor, kernel: Tensor, fast_gradient: bool) -> Tensor:
+        c_in, c_out = kernel.shape[-2:]
+        shared = [axis for axis, factor in enumerate(self._factors) if factor.shared]
+        unshared = [axis for axis, factor in enumerate(self._factors) if not factor.shared]
+        inputs, outputs = zip(*(factor.wiring.shape for factor in self._factors), strict=True)
+        x = _reorder(ops.reshape(to_node_major(x), (*inputs, c_in, -1)), shared + unshared)
+        # Each pass takes a factor off the front, and puts its taps and outputs before the batch.
+        ahead, channels, places = self._wiring.shape[0], c_in, 1
+        for factor in (self._factors[axis] for axis in shared):
+            size, count = factor.wiring.shape
+            ahead //= size
+            x = factor.tap_means.average(ops.reshape(x, (size, -1)), fast_gradient=fast_gradient)
+            x = ops.reshape(x, (count, factor.num_rows, ahead, channels, places, -1))
+            x = ops.transpose(x, (2, 3, 1, 4, 0, 5))
+            channels, places = channels * factor.num_rows, places * count
+        last = len(self._factors)
+        kernel = ops.transpose(kernel, (*unshared, last, *shared, last + 1))
+        product, edge_order = self._unshared_product
+        kernel = take_rows(ops.reshape(kernel, (-1, channels, c_out)), edge_order)
+        y = product(ops.reshape(x, (ahead, channels, -1)), kernel, fast_gradient=fast_gradient)
+        y = ops.transpose(ops.reshape(y, (y.shape[0], c_out, places, -1)), (0, 2, 1, 3))
+        y = ops.reshape(y, (*(outputs[axis] for axis in unshared + shared), c_out, -1))
+        y = _reorder(y, np.argsort(unshared + shared).tolist())
+        return to_batch_first(ops.reshape(y, (self._wiring.shape[1], c_out, -1)))
+
+    @cached_property
+    def _unshared_product(self) -> tuple[SparseProduct, Any]:
+        """The product over the unshared factors, and the kernel row of each of its edges."""
+        wirings = [f.wiring for f in self._factors if not f.shared] or [Wiring.identity(1)]
+        outputs = reduce(
+            lambda keys, w: np.add.outer(keys * w.shape[1], w.edges.outputs).ravel(),
+            wirings,
+            np.zeros(1, np.int64),
+        )
+        wiring = wirings[0] if len(wirings) == 1 else ProductWiring(wirings)
+        return SparseProduct(wiring), np.argsort(outputs, kind="stable").astype(np.int32)
+
+
+def _reorder(x: Tensor, order: Sequence[int], *, first: int = 0) -> Tensor:
+    """Permutes a run of axes that starts at `first`."""
+    if list(order) == sorted(order):
+        return x
+    moved = (first + axis for axis in order)
+    return ops.transpose(x, (*range(first), *moved, *range(first + len(order), len(x.shape))))

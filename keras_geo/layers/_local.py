@@ -1,0 +1,124 @@
+"""The options and weights that trainable layers on a wiring have in common."""
+
+import math
+from typing import Any
+
+import keras
+import numpy as np
+from keras import activations, constraints, initializers, ops, regularizers
+from numpy.typing import ArrayLike
+
+from keras_geo._checks import check_count
+from keras_geo.kernels._indexing import to_batch_first
+from keras_geo.layers._wired import Shape, Tensor, WiredLayer
+
+_ELEMENTWISE = frozenset(
+    map(
+        activations.get,
+        ("linear", "relu", "leaky_relu", "elu", "selu", "gelu", "silu", "tanh", "softplus"),
+    )
+)
+
+
+class LocalLayer(WiredLayer):
+    """A wired layer with a kernel, a bias and an activation, configured like `Dense`."""
+
+    def __init__(
+        self,
+        wiring: Any,
+        channels: int | None = None,
+        *,
+        activation: Any = None,
+        use_bias: bool = True,
+        kernel_initializer: Any = "lecun_uniform",
+        bias_initializer: Any = "zeros",
+        kernel_regularizer: Any = None,
+        bias_regularizer: Any = None,
+        kernel_constraint: Any = None,
+        bias_constraint: Any = None,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(wiring, **kwargs)
+        self.channels = None if channels is None else check_count("channels", channels)
+        self.activation = activations.get(activation)
+        self.use_bias = use_bias
+        self.kernel_initializer = initializers.get(kernel_initializer)
+        self.bias_initializer = initializers.get(bias_initializer)
+        self.kernel_regularizer = regularizers.get(kernel_regularizer)
+        self.bias_regularizer = regularizers.get(bias_regularizer)
+        self.kernel_constraint = constraints.get(kernel_constraint)
+        self.bias_constraint = constraints.get(bias_constraint)
+
+    def _add_weights(
+        self, kernel_shape: Shape, bias_shape: Shape, *, reads: ArrayLike, readers: ArrayLike
+    ) -> None:
+        """Makes a `(rows, c_in, c_out)` kernel and a bias.
+
+        Args:
+            kernel_shape: The kernel's shape.
+            bias_shape: The bias's shape.
+            reads: For each kernel row, how many nodes its output reads.
+            readers: For each kernel row, how many nodes read its input.
+        """
+        fan_in = np.multiply(reads, kernel_shape[1])
+        fan_out = np.multiply(readers, kernel_shape[2])
+        self.kernel = self.add_weight(
+            name="kernel",
+            shape=kernel_shape,
+            initializer=_with_fans(self.kernel_initializer, fan_in, fan_out),
+            regularizer=self.kernel_regularizer,
+            constraint=self.kernel_constraint,
+        )
+        self.bias = None
+        if self.use_bias:
+            self.bias = self.add_weight(
+                name="bias",
+                shape=bias_shape,
+                initializer=self.bias_initializer,
+                regularizer=self.bias_regularizer,
+                constraint=self.bias_constraint,
+            )
+
+    def _finish(self, y: Tensor, inputs: Tensor, *, node_major: bool) -> Tensor:
+        """Applies the activation, and returns `y` in the layer's output shape."""
+        # Applied before the transpose, an activation lets the next layer's transpose cancel it.
+        early = self.activation in _ELEMENTWISE
+        y = self.activation(y) if early else y
+        y = to_batch_first(y) if node_major else y
+        if self.channels is None and len(inputs.shape) == 2:
+            y = ops.squeeze(y, 2)
+        return y if early else self.activation(y)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        channels = input_shape[2:] if self.channels is None else (self.channels,)
+        return (input_shape[0], self.wiring.shape[1], *channels)
+
+    def get_config(self) -> dict[str, Any]:
+        return {
+            **super().get_config(),
+            "channels": self.channels,
+            "activation": activations.serialize(self.activation),
+            "use_bias": self.use_bias,
+            "kernel_initializer": initializers.serialize(self.kernel_initializer),
+            "bias_initializer": initializers.serialize(self.bias_initializer),
+            "kernel_regularizer": regularizers.serialize(self.kernel_regularizer),
+            "bias_regularizer": regularizers.serialize(self.bias_regularizer),
+            "kernel_constraint": constraints.serialize(self.kernel_constraint),
+            "bias_constraint": constraints.serialize(self.bias_constraint),
+        }
+
+
+def _with_fans(initializer: Any, fan_in: Any, fan_out: Any) -> Any:
+    """Makes Keras's variance-scaling initializers use each node's own fan, not the layer's."""
+    if not isinstance(initializer, initializers.VarianceScaling):
+        return initializer
+    fans = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}
+    unit = keras.initializers.VarianceScaling(
+        initializer.scale, "fan_in", initializer.distribution, seed=initializer.seed
+    )
+
+    def initialize(shape: Shape, dtype: Any = None) -> Tensor:
+        values = ops.reshape(unit((1, math.prod(shape)), dtype=dtype), shape)
+        return values * ops.cast(np.reshape(fans[initializer.mode] ** -0.5, (-1, 1, 1)), dtype)
+
+    return initialize
