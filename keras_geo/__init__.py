@@ -1,5 +1,45 @@
-"""Convolution-like Keras networks for any geometry on the features."""
+"""Convolution-like Keras networks for any geometry on the features.
 
-from keras_geo.geometry import Circle, Geometry, Graph, Grid, Line, Wiring
+Importing this package registers its layers, so that Keras's `load_model` opens its models.
+"""
 
-__all__ = ["Circle", "Geometry", "Graph", "Grid", "Line", "Wiring"]
+from keras_geo import layers
+from keras_geo._versions import check_versions as _check_versions
+from keras_geo.geometry import (
+    Circle,
+    Geometry,
+    Graph,
+    Grid,
+    Groups,
+    KleinBottle,
+    Line,
+    Mesh,
+    MetricSpace,
+    Points,
+    Sphere,
+    Wiring,
+)
+from keras_geo.learn import Mapper, from_mapper
+from keras_geo.models import build_model, export
+
+__all__ = [
+    "Circle",
+    "Geometry",
+    "Graph",
+    "Grid",
+    "Groups",
+    "KleinBottle",
+    "Line",
+    "Mapper",
+    "Mesh",
+    "MetricSpace",
+    "Points",
+    "Sphere",
+    "Wiring",
+    "build_model",
+    "export",
+    "from_mapper",
+    "layers",
+]
+
+_check_versions()

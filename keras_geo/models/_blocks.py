@@ -1,0 +1,154 @@
+"""The stretches of layers that a model is assembled from. Tensors are (batch, nodes, channels)."""
+
+import math
+from collections.abc import Sequence
+from numbers import Real
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_geo._checks import check_choice, check_count
+from keras_geo.geometry import Circle, Geometry, Wiring
+from keras_geo.geometry._wiring import ProductWiring
+from keras_geo.layers import FixedFilters, GeoConv, MaskedDense, Pooling, Unpooling
+from keras_geo.models._plan import Level
+from keras_geo.models._task import output_dtype
+
+Tensor = Any
+
+_LINEAR_L2 = 1e-3
+_FILTER_SIZE = 3
+
+
+class Blocks:
+    """Makes layers with one model's sharing, activation, pooling, dropout and seed."""
+
+    def __init__(
+        self,
+        shared: Sequence[bool],
+        *,
+        activation: Any,
+        pooling: str | None,
+        dropout: float,
+        seed: int | None,
+    ) -> None:
+        check_choice("pooling", pooling, ("average", "max", None))
+        if not isinstance(dropout, Real) or not 0 <= float(dropout) < 1:
+            raise ValueError(f"`dropout` is {dropout!r}. Pass a share from 0 to below 1, like 0.2.")
+        self._shared, self._activation = tuple(shared), activation
+        self._pooling, self._dropout = pooling, dropout
+        self._seeds = None
+        if seed is not None:
+            self._seeds = np.random.default_rng(check_count("seed", seed, minimum=0))
+
+    def membership(self, x: Tensor, wiring: Wiring, mode: str, channels: int) -> Tensor:
+        """Goes from features to nodes."""
+        if mode == "mean":
+            return Pooling(wiring, name="membership")(x)
+        return self._hidden(x, wiring, channels, "membership")
+
+    def filters(self, x: Tensor, image: Geometry, filters: Geometry) -> Tensor:
+        """Goes from the nodes of `image` to those of `image * filters`."""
+        channels = x.shape[2]
+        x = keras.layers.Reshape((*image.shape, channels), name="image")(x)
+        x = FixedFilters(
+            filters,
+            size=_FILTER_SIZE,
+            periodic=[isinstance(factor, Circle) for factor in image.factors],
+            activation=self._activation,
+            name="filters",
+        )(x)
+        return keras.layers.Reshape((math.prod(x.shape[1:4]), channels), name="responses")(x)
+
+    def encode(self, x: Tensor, levels: Sequence[Level]) -> list[Tensor]:
+        """Returns `x`, then the output of each local layer."""
+        stages = [x]
+        for number, level in enumerate(levels, start=1):
+            for name, wiring in _numbered(f"pool_{number}", level.poolings):
+                x = Pooling(wiring, self._pooling or "average", name=name)(x)
+            x = self._hidden(x, level.neighbors, level.channels, f"local_{number}")
+            stages.append(x)
+        return stages
+
+    def decode(self, stages: Sequence[Tensor], levels: Sequence[Level]) -> Tensor:
+        """Unpools to the nodes of `stages[0]`, joining in each earlier stage on the way."""
+        x = stages[-1]
+        for number, level in reversed(list(enumerate(levels, start=1))):
+            if not level.poolings:
+                continue
+            for name, wiring in reversed(_numbered(f"unpool_{number}", level.poolings)):
+                x = Unpooling(wiring, name=name)(x)
+            x = keras.layers.Concatenate(name=f"skip_{number - 1}")([x, stages[number - 1]])
+            if number > 1:
+                finer = levels[number - 2]
+                x = self._hidden(x, finer.neighbors, finer.channels, f"merge_{number - 1}")
+        return x
+
+    def per_feature_head(
+        self, x: Tensor, features: Tensor, geometry: Geometry, units: int
+    ) -> Tensor:
+        """Goes from the finest nodes, and any filters at them, to `units` values per feature."""
+        if x.shape[1] != geometry.num_nodes:
+            channels = math.prod(x.shape[1:]) // geometry.num_nodes
+            x = keras.layers.Reshape((geometry.num_nodes, channels), name="pixels")(x)
+        if geometry.membership is not None:
+            x = Unpooling(geometry.membership, name="members")(x)
+            x = keras.layers.Concatenate(name="skip_features")([x, features])
+        options = {"kernel_initializer": self._initializer(1), "dtype": output_dtype()}
+        return self._local(_pointwise(geometry), units, name="head", **options)(x)
+
+    def dense_head(self, x: Tensor, head: str, units: int) -> Tensor:
+        if head == "average":
+            options = {"data_format": "channels_last", "dtype": output_dtype()}
+            x = keras.layers.GlobalAveragePooling1D(name="average", **options)(x)
+        else:
+            x = keras.layers.Flatten("channels_last", name="flatten")(x)
+        options = {"kernel_initializer": self._initializer(1), "dtype": output_dtype()}
+        return keras.layers.Dense(units, name="head", **options)(x)
+
+    def linear_path(self, features: Tensor, units: int, *, around: Geometry | None) -> Tensor:
+        """Maps the features straight to the output: all of them, or those `around` each one."""
+        options: dict[str, Any] = {
+            "name": "linear_path",
+            "use_bias": False,
+            "kernel_initializer": "zeros",
+            "kernel_regularizer": keras.regularizers.L2(_LINEAR_L2),
+            "dtype": output_dtype(),
+        }
+        if around is None:
+            flat = keras.layers.Flatten("channels_last", name="flat_features")(features)
+            return keras.layers.Dense(units, **options)(flat)
+        wiring = around.neighbors() if around.membership is None else _pointwise(around)
+        return self._local(wiring, units, **options)(features)
+
+    def _hidden(self, x: Tensor, wiring: Wiring, channels: int, name: str) -> Tensor:
+        options = {"activation": self._activation, "kernel_initializer": self._initializer(2)}
+        x = self._local(wiring, channels, name=name, **options)(x)
+        if self._dropout:
+            x = keras.layers.Dropout(self._dropout, seed=self._seed(), name=f"{name}_dropout")(x)
+        return x
+
+    def _local(self, wiring: Wiring, channels: int, **options: Any) -> keras.Layer:
+        # A membership has no taps, and the wirings before the filters lack their factor.
+        pairs = zip(wiring.factors, self._shared, strict=False)
+        shared = [share and factor.edges.taps is not None for factor, share in pairs]
+        if any(shared):
+            return GeoConv(wiring, channels, share_weights=shared, **options)
+        return MaskedDense(wiring, channels, **options)
+
+    def _initializer(self, scale: float) -> keras.Initializer:
+        return keras.initializers.VarianceScaling(scale, "fan_in", "uniform", seed=self._seed())
+
+    def _seed(self) -> int | None:
+        return None if self._seeds is None else int(self._seeds.integers(2**31 - 1))
+
+
+def _pointwise(geometry: Geometry) -> Wiring:
+    return ProductWiring([Wiring.identity(size) for size in geometry.input_shape])
+
+
+def _numbered(name: str, wirings: Sequence[Wiring]) -> list[tuple[str, Wiring]]:
+    if len(wirings) == 1:
+        return [(name, wirings[0])]
+    return [(f"{name}_{step}", wiring) for step, wiring in enumerate(wirings, start=1)]

@@ -1,0 +1,170 @@
+"""Builds a compiled Keras model from a geometry."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from keras_geo._checks import check_choice, check_count
+from keras_geo.geometry import Geometry, as_geometry
+from keras_geo.layers import MaskedDense
+from keras_geo.models._blocks import Blocks
+from keras_geo.models._plan import plan_channels, plan_head, plan_levels, plan_sharing
+from keras_geo.models._scaling import Standardize
+from keras_geo.models._statistics import feature_statistics, split_data
+from keras_geo.models._task import Task
+
+# With fewer masked weights than this, XLA's seconds of compiling take too long to earn back.
+_XLA_WEIGHTS = 50_000
+
+
+def build_model(
+    geometry: Geometry | str,
+    depth: int,
+    *,
+    num_classes: int | None = None,
+    num_outputs: int | None = None,
+    input_channels: int | None = None,
+    channels: int | Sequence[int] | str = "auto",
+    share_weights: bool | Sequence[bool] | str = "auto",
+    pooling: str | None = "average",
+    pool_size: int = 2,
+    head: str = "auto",
+    filters: Geometry | str | None = None,
+    membership: str = "learned",
+    linear_path: bool | str = "auto",
+    activation: Any = "relu",
+    dropout: float = 0.0,
+    adapt_to: Any = None,
+    seed: int | None = None,
+) -> keras.Model:
+    """Returns `depth` local layers with pooling between them and a head, compiled with Adam.
+
+    The input is `(batch, *geometry.input_shape)`. Pooling stops when a level is too small,
+    so any depth works on any geometry.
+
+    Args:
+        geometry: A geometry, or a description such as "grid(28, 28)".
+        depth: The number of local layers.
+        num_classes: For classification: the model takes labels from 0 and predicts
+            probabilities. Left out, it is a regression.
+        num_outputs: The number of targets, if there are several.
+        input_channels: The size of the input's last axis, if a feature has several values.
+        channels: Values per node: one number, or one per layer.
+        share_weights: One bool, or one per factor. "auto" shares on lines and circles.
+        pooling: "average", "max", or None to keep every layer the same size.
+        pool_size: How many times fewer nodes each factor has at the next layer, a power of
+            two. At 4, five layers span a series of 1,000 points.
+        head: "flatten" keeps position, "average" ignores it, and "per_feature" unpools to
+            outputs at every feature. "auto" averages on shared circles of 100 nodes or more,
+            and otherwise flattens.
+        filters: A `Circle` or `KleinBottle` of fixed filters to apply to a 2-D grid. The
+            layers then work on the product of the two, and pooling shrinks both.
+        membership: Where nodes are sets of features, whether a node is their "mean", or the
+            output of a "learned" layer that comes before the `depth` others.
+        linear_path: Whether to add a regularised linear map from the features to the output.
+            "auto" does unless the geometry is a lattice or the head averages.
+        activation: Follows each local layer.
+        dropout: The share of each local layer's outputs that is dropped in training.
+        adapt_to: The training rows, as `(X, y)` or `X`. The model then fills in missing
+            values and scales features and targets itself, so it takes and gives raw units.
+        seed: Makes the starting weights and the dropout repeatable.
+
+    Example:
+        >>> model = build_model("circle(16) * line(10)", 2, num_classes=3)
+        >>> model.input_shape, model.output_shape
+        ((None, 16, 10), (None, 3))
+    """
+    geometry = as_geometry(geometry)
+    check_choice("membership", membership, ("learned", "mean"))
+    check_choice("linear_path", linear_path, ("auto", True, False))
+    if check_count("pool_size", pool_size, minimum=2) & (pool_size - 1):
+        raise ValueError(f"`pool_size` is {pool_size}. Pass a power of two, such as 2, 4 or 8.")
+    shared = plan_sharing(geometry, share_weights)
+    head = plan_head(geometry, shared, head)
+    widths = plan_channels(channels, depth, shared, filters is not None)
+    per_feature = head == "per_feature"
+    task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
+    filters = None if filters is None else _check_filters(as_geometry(filters), geometry)
+    blocks = Blocks(
+        shared
+        if filters is None
+        else (*shared, SHARE_ANGLE and all(shared) and filters.is_lattice),
+        activation=activation,
+        pooling=pooling,
+        dropout=dropout,
+        seed=seed,
+    )
+
+    inputs, features = _input(geometry, input_channels, shared, adapt_to, task, per_feature)
+    x = features
+    if geometry.membership is not None:
+        x = blocks.membership(x, geometry.membership, membership, widths[0])
+    if filters is not None:
+        x = blocks.filters(x, geometry, filters)
+    levels = plan_levels(
+        geometry if filters is None else geometry * filters,
+        widths,
+        int(pool_size) if pooling else 1,
+        pool_first=filters is not None,
+    )
+    stages = blocks.encode(x, levels)
+    if per_feature:
+        x = blocks.per_feature_head(blocks.decode(stages, levels), features, geometry, task.units)
+    else:
+        x = blocks.dense_head(stages[-1], head, task.units)
+    paths = [x]
+    if linear_path == "auto":
+        linear_path = not geometry.is_lattice and head != "average"
+    if linear_path:
+        paths.append(
+            blocks.linear_path(features, task.units, around=geometry if per_feature else None)
+        )
+
+    model = keras.Model(inputs, task.finish(paths), name="keras_geo")
+    model.compile("adam", jit_compile=_jit_compile(model), **task.compile_options())
+    return model
+
+
+SHARE_ANGLE = False
+
+
+def _input(
+    geometry: Geometry,
+    channels: int | None,
+    shared: Sequence[bool],
+    adapt_to: Any,
+    task: Task,
+    per_feature: bool,
+) -> tuple[Any, Any]:
+    """Returns the model's input, and the same scaled and as `(batch, features, channels)`."""
+    last = () if channels is None else (check_count("input_channels", channels),)
+    x = inputs = keras.Input((*geometry.input_shape, *last), name="features")
+    if adapt_to is not None:
+        X, y = split_data(adapt_to, geometry.feature_names)
+        # Scaling each feature apart would destroy the symmetry that shared weights rely on.
+        pairs = enumerate(zip(geometry.factors, shared, strict=True))
+        pooled = tuple(axis for axis, (f, share) in pairs if share and f.membership is None)
+        x = Standardize(*feature_statistics(X, x.shape[1:], pooled), name="scaling")(x)
+        if y is not None:
+            task.adapt(y, pooled if per_feature else ())
+    shape = (math.prod(geometry.input_shape), channels or 1)
+    return inputs, x if x.shape[1:] == shape else keras.layers.Reshape(shape, name="nodes")(x)
+
+
+def _check_filters(filters: Geometry, geometry: Geometry) -> Geometry:
+    if len(geometry.shape) != 2 or not geometry.is_lattice:
+        raise ValueError(
+            f"`filters` apply to an image, but the geometry is {geometry!r}. "
+            "Pass a `Grid` with two axes, or leave `filters` out."
+        )
+    return filters
+
+
+def _jit_compile(model: keras.Model) -> bool | str:
+    strategy = getattr(model, "distribute_strategy", None)
+    if strategy is not None and strategy.num_replicas_in_sync > 1:
+        return "auto"
+    masked = sum(layer.count_params() for layer in model.layers if isinstance(layer, MaskedDense))
+    return True if masked >= _XLA_WEIGHTS and keras.backend.backend() == "tensorflow" else "auto"

@@ -1,0 +1,85 @@
+"""Writes a model as a versioned SavedModel."""
+
+import contextlib
+import errno
+import io
+import os
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import keras
+
+_PROBABILITY_ACTIVATIONS = (keras.activations.softmax, keras.activations.sigmoid)
+
+
+def export(model: keras.Model, path: str | os.PathLike[str]) -> Path:
+    """Writes `model` as the next version in the folder `path`, whole or not at all.
+
+    The SavedModel needs only TensorFlow. Its signature `serving_default` takes a batch of
+    any size under the key `features`. It returns `probabilities` if the model ends in a
+    softmax or a sigmoid, and `predictions` otherwise.
+
+    Args:
+        model: A Keras model with one input and one output, on the TensorFlow backend.
+        path: The folder of versions, as TensorFlow Serving reads it. It is made if need be.
+
+    Returns:
+        The new version's folder: `path/1`, then `path/2`, and so on.
+    """
+    if keras.backend.backend() != "tensorflow":
+        raise RuntimeError(
+            f"`export` needs Keras's TensorFlow backend, but this is {keras.backend.backend()!r}. "
+            'Call `model.save("model.keras")`, then load that file and export it in a process '
+            "with KERAS_BACKEND=tensorflow."
+        )
+    archive = _archive(model)
+    folder = Path(path)
+    folder.mkdir(parents=True, exist_ok=True)
+    # A server ignores folders that are not numbers, so it never sees a version half written.
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+        draft = Path(scratch, "model")
+        with contextlib.redirect_stdout(io.StringIO()):
+            archive.write_out(str(draft), verbose=False)
+        return _publish(draft, folder)
+
+
+def _archive(model: keras.Model) -> Any:
+    import tensorflow as tf
+
+    inputs, outputs = getattr(model, "inputs", ()), getattr(model, "outputs", ())
+    if not isinstance(model, keras.Model) or len(inputs) != 1 or len(outputs) != 1:
+        raise ValueError(
+            f"`export` takes a Keras model with one input and one output, but this "
+            f"{type(model).__name__} has {len(inputs)} and {len(outputs)}. Pass a model from "
+            "`build_model`, or a functional or Sequential model that starts with `keras.Input`."
+        )
+    key = "probabilities" if _ends_in_probabilities(model) else "predictions"
+
+    def serve(features: Any) -> dict[str, Any]:
+        return {key: keras.tree.flatten(model(features, training=False))[0]}
+
+    archive = keras.export.ExportArchive()
+    archive.track(model)
+    spec = tf.TensorSpec((None, *inputs[0].shape[1:]), inputs[0].dtype, name="features")
+    archive.add_endpoint("serve", serve, input_signature=[spec])
+    return archive
+
+
+def _ends_in_probabilities(layer: keras.Layer) -> bool:
+    if isinstance(layer, keras.Model):
+        return _ends_in_probabilities(layer.layers[-1])
+    activation = getattr(layer, "activation", None)
+    return isinstance(layer, keras.layers.Softmax) or activation in _PROBABILITY_ACTIVATIONS
+
+
+def _publish(draft: Path, folder: Path) -> Path:
+    while True:
+        taken = [int(entry.name) for entry in folder.iterdir() if entry.name.isdecimal()]
+        version = folder / str(max(taken, default=0) + 1)
+        try:
+            return draft.rename(version)
+        except OSError as error:
+            # Another export took this number in the meantime.
+            if error.errno not in (errno.EEXIST, errno.ENOTEMPTY):
+                raise
