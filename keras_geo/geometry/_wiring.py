@@ -135,7 +135,8 @@ class Wiring:
             return NotImplemented
         if (self.shape, self.num_edges) != (other.shape, other.num_edges):
             return False
-        return all(np.array_equal(a, b) for a, b in zip(self.edges, other.edges, strict=True))
+        pairs: Any = zip(self.edges, other.edges, strict=True)
+        return all(np.array_equal(a, b) for a, b in pairs)
 
     def __hash__(self) -> int:
         return hash((self.shape, self.num_edges))

@@ -36,7 +36,8 @@ class SparseReduction:
 
     def max(self, x: Tensor) -> Tensor:
         """Returns the maximum. Every output must read something."""
-        parts = [ops.max(ops.take(x, b.inputs, axis=0), axis=1) for b in self._tiling.buckets]
+        rows = (ops.take(x, bucket.inputs, axis=0) for bucket in self._tiling.buckets)
+        parts = [ops.max(row, axis=1, initial=-np.inf) for row in rows]
         return collect(parts, self._tiling.output_places)
 
     @cached_property

@@ -110,7 +110,8 @@ class SharedProduct:
     @staticmethod
     def _fold(kernel: Tensor, factors: list[_Factor]) -> Tensor:
         """Maps `(taps, rows, c_in, c_out)` to dense `(taps, inputs * c_in, outputs * c_out)`."""
-        rows, scales = np.zeros((1, 1), np.intp), np.ones((1, 1))
+        rows: NDArray = np.zeros((1, 1), np.intp)
+        scales: NDArray = np.ones((1, 1))
         for factor in factors:
             own_rows, own_scales = factor.dense()
             rows = np.kron(rows * factor.num_rows, np.ones_like(own_rows)) + np.tile(

@@ -38,7 +38,7 @@ class Columns:
         self.names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
         self.random_state = random_state
         points = _read_table(X, self.names).T.copy()
-        self.blank = np.zeros(len(points), bool)
+        self.blank: Any = np.zeros(len(points), bool)
         if metric in _ANGULAR:
             centred = metric == "correlation"
             self.blank = np.ptp(points, axis=1) == 0 if centred else ~points.any(axis=1)

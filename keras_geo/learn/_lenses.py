@@ -51,7 +51,7 @@ def _principal_components(columns: Columns) -> NDArray[np.float64]:
         points = columns.distances(np.arange(len(points)), columns.sample(distinct, _LANDMARKS))
     values = PCA(2, random_state=columns.random_state).fit_transform(points)
     # A coordinate of pure rounding error would be covered as finely as a real one.
-    return values[:, np.ptp(values, axis=0) > 1e-6 * np.ptp(values[:, 0])]
+    return values[columns.originals][:, np.ptp(values, axis=0) > 1e-6 * np.ptp(values[:, 0])]
 
 
 def _association(columns: Columns, y: Any) -> NDArray[np.float64]:

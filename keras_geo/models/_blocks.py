@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from numbers import Real
 from typing import Any
 
 import keras
@@ -34,7 +33,7 @@ class Blocks:
         seed: int | None,
     ) -> None:
         check_choice("pooling", pooling, ("average", "max", None))
-        if not isinstance(dropout, Real) or not 0 <= float(dropout) < 1:
+        if not isinstance(dropout, int | float | np.floating) or not 0 <= float(dropout) < 1:
             raise ValueError(f"`dropout` is {dropout!r}. Pass a share from 0 to below 1, like 0.2.")
         self._shared, self._activation = tuple(shared), activation
         self._pooling, self._dropout = pooling, dropout

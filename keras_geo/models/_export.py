@@ -47,7 +47,8 @@ def export(model: keras.Model, path: str | os.PathLike[str]) -> Path:
 def _archive(model: keras.Model) -> Any:
     import tensorflow as tf
 
-    inputs, outputs = getattr(model, "inputs", ()), getattr(model, "outputs", ())
+    inputs: Any = getattr(model, "inputs", ())
+    outputs = getattr(model, "outputs", ())
     if not isinstance(model, keras.Model) or len(inputs) != 1 or len(outputs) != 1:
         raise ValueError(
             f"`export` takes a Keras model with one input and one output, but this "
