@@ -1,0 +1,118 @@
+"""A built model trains, copies and compiles like any Keras model."""
+
+import pickle
+
+import keras
+import numpy as np
+import pytest
+
+import keras_geo as kg
+from tests.support import assert_all_close, cloud, needs_tensorflow, normal, run_python, star
+
+X, LABELS = normal(24, 20), np.arange(24) % 3
+
+
+def classifier(**options):
+    return kg.build_model(cloud(20), 2, num_classes=3, adapt_to=(X, LABELS), seed=0, **options)
+
+
+def test_sample_and_class_weights_weigh_the_loss():
+    weights = np.array([0.0, 1.0, 3.0])
+    losses = -np.log(np.asarray(classifier()(X))[np.arange(24), LABELS])
+    for options in ({"sample_weight": weights[LABELS]}, {"class_weight": dict(enumerate(weights))}):
+        history = classifier().fit(X, LABELS, verbose=0, **options).history
+        assert_all_close(history["loss"], [np.mean(losses * weights[LABELS])])
+
+
+@needs_tensorflow
+def test_a_dataset_trains_as_arrays_do_and_callbacks_see_every_step():
+    import tensorflow as tf
+
+    a, b, steps = classifier(), classifier(), []
+    a.fit(X, LABELS, batch_size=10, shuffle=False, verbose=0)
+    counter = keras.callbacks.LambdaCallback(
+        on_train_batch_end=lambda step, logs: steps.append(step)
+    )
+    dataset = tf.data.Dataset.from_tensor_slices((X, LABELS)).batch(10)
+    b.fit(dataset, shuffle=False, verbose=0, callbacks=[counter])
+    assert_all_close(a.get_weights(), b.get_weights())
+    assert steps == [0, 1, 2]
+
+
+def test_files_clones_and_pickles_keep_predictions_and_train_on(tmp_path):
+    y = normal(24) * 50
+    model = kg.build_model(cloud(20), 2, adapt_to=(X * 9, y), seed=0)
+    model.fit(X, y, verbose=0)
+    model.save(tmp_path / "model.keras")
+    clone = keras.models.clone_model(model)
+    clone.set_weights(model.get_weights())
+    copies = [keras.models.load_model(tmp_path / "model.keras"), pickle.loads(pickle.dumps(model))]
+    assert_all_close([other(X) for other in (clone, *copies)], [model(X)] * 3, 0)
+    for other in (model, *copies):
+        other.fit(X, y, shuffle=False, verbose=0)
+    assert_all_close([other(X) for other in copies], [model(X)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("geometry", "options"),
+    [
+        (kg.Grid(6, 6), {}),
+        (kg.Grid(6, 6), {"share_weights": False}),
+        (kg.Grid(6, 6), {"filters": "circle(8)", "pooling": "max"}),
+        (star(20), {}),
+        (cloud(8) * kg.Circle(5), {"head": "per_feature"}),
+    ],
+    ids=str,
+)
+def test_a_step_under_xla_equals_one_without(geometry, options):
+    results = []
+    for xla in (False, True):
+        model = kg.build_model(geometry, 2, seed=0, **options)
+        model.compile(keras.optimizers.SGD(1.0), "mse", jit_compile=xla)
+        loss = model.train_on_batch(
+            normal(4, *geometry.input_shape), normal(4, *model.output_shape[1:])
+        )
+        assert model.jit_compile is xla
+        assert all(variable.dtype != "int32" for variable in model.variables)
+        results.append([loss, *model.get_weights()])
+    assert_all_close(*results)
+
+
+@needs_tensorflow
+def test_xla_is_the_default_only_where_it_earns_back_its_compile_time():
+    import tensorflow as tf
+
+    assert kg.build_model(cloud(2_000), 2).jit_compile is True
+    assert kg.build_model(cloud(20), 2).jit_compile is bool(tf.config.list_physical_devices("GPU"))
+
+
+@needs_tensorflow
+def test_two_mirrored_devices_give_the_weights_of_one():
+    run_python("""
+import numpy as np, tensorflow as tf
+cpu = tf.config.list_physical_devices("CPU")[0]
+tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+import keras, keras_geo as kg
+from tests.support import assert_all_close, normal
+
+def train():
+    model = kg.build_model(kg.Line(2_000), 2, share_weights=False, seed=0)
+    model.compile(keras.optimizers.SGD(1e-3), "mse", jit_compile=model.jit_compile)
+    model.fit(normal(16, 2_000), normal(16), batch_size=8, shuffle=False, verbose=0)
+    return model.get_weights()
+
+with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    mirrored = train()
+assert_all_close(mirrored, train(), 1e-5)
+""")
+
+
+def test_mixed_precision_survives_large_inputs():
+    keras.config.set_dtype_policy("mixed_float16")
+    try:
+        model = kg.build_model(cloud(20), 2, num_classes=3, adapt_to=X * 1e6, seed=0)
+    finally:
+        keras.config.set_dtype_policy("float32")
+    assert model.output.dtype == "float32"
+    assert_all_close([model(X * 1e6)], [classifier()(X)], 0.01)
+    assert np.isfinite(model.train_on_batch(X * 1e6, LABELS)).all()
