@@ -22,6 +22,16 @@ def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
     return ops.take(x, places, axis=0)
 
 
+def after(x: Tensor, earlier: Tensor) -> Tensor:
+    """Returns `x`, but not before `earlier`, which has three axes, has been computed.
+
+    XLA starts all work as early as it can, and holds the results. Waiting lets it reuse
+    memory, which can halve a step where fresh pages are costly.
+    """
+    never = ops.any(earlier[:1, :1, :1] > np.inf)
+    return x + ops.cast(never, x.dtype)
+
+
 def along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
     """Slices one axis."""
     return x[(slice(None),) * axis + (slice(start, stop),)]

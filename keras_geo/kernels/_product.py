@@ -9,8 +9,8 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_geo.geometry import Wiring
-from keras_geo.kernels._indexing import Tensor, collect, take_rows
-from keras_geo.kernels._ordering import locality_order, tile_reads
+from keras_geo.kernels._indexing import Tensor, after, collect, take_rows
+from keras_geo.kernels._ordering import locality_order, ranks, tile_reads
 from keras_geo.kernels._tiling import Bucket, Tiling, tile
 
 _TILE_SIZES = (1, 2, 4, 8, 16, 32, 64)
@@ -53,18 +53,14 @@ class SparseProduct:
         kernel = ops.reshape(kernel, kernel.shape)
         if not fast_gradient:
             return self._multiply(x, kernel)[0]
-        batch = x.shape[2]
 
         @ops.custom_gradient
         def product(x: Tensor, kernel: Tensor) -> Tensor:
-            y, tiling, gathered = self._multiply(x, kernel)
-
             def gradient(*args: Tensor, upstream: Tensor = None) -> tuple[Tensor, Tensor]:
                 dy = args[0] if upstream is None else upstream
-                dx = self._transposed._multiply(dy, ops.transpose(kernel, (0, 2, 1)), batch)[0]
-                return dx, _kernel_gradient(tiling, gathered, dy, kernel.shape)
+                return self._transposed.gradients(x, kernel, dy)
 
-            return y, gradient
+            return self._multiply(x, kernel)[0], gradient
 
         return product(x, kernel)
 
@@ -83,7 +79,7 @@ class SparseProduct:
         self, x: Tensor, kernel: Tensor, batch: int | None = None
     ) -> tuple[Tensor, Tiling, list[Tensor]]:
         _, c_in, c_out = kernel.shape
-        batch = batch or x.shape[2]
+        batch = batch if isinstance(batch, int) else x.shape[2]
         tiling = self.tiling(c_in, c_out, batch if isinstance(batch, int) else None)
         gathered, parts = [], []
         for bucket in tiling.buckets:
@@ -125,7 +121,7 @@ class SparseProduct:
         return locality_order(self._wiring)
 
     @cached_property
-    def _transposed(self) -> SparseProduct:
+    def _transposed(self) -> _TransposedProduct:
         return _TransposedProduct(self._wiring, self._tile_size)
 
 
@@ -136,6 +132,22 @@ class _TransposedProduct(SparseProduct):
         super().__init__(forward.transpose(), tile_size=tile_size)
         self._forward_edges = np.argsort(forward.edges.inputs, kind="stable").astype(np.int32)
 
+    def gradients(self, x: Tensor, kernel: Tensor, dy: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns the forward product's gradients with respect to `x` and `kernel`.
+
+        One gather of `dy` serves both, so the forward pass's gathers need not be kept.
+        """
+        _, c_in, c_out = kernel.shape
+        x, kernel = after(x, dy), after(kernel, dy)
+        dx, tiling, gathered = self._multiply(dy, ops.transpose(kernel, (0, 2, 1)), x.shape[2])
+        parts = []
+        for bucket, rows in zip(tiling.buckets, gathered, strict=True):
+            tiles, size, width = bucket.edges.shape
+            blocks = ops.matmul(rows, ops.transpose(_gather(x, bucket.outputs, c_in), (0, 2, 1)))
+            blocks = ops.reshape(blocks, (tiles, width, c_out, size, c_in))
+            parts.append(ops.reshape(ops.transpose(blocks, (0, 3, 1, 4, 2)), (-1, c_in, c_out)))
+        return dx, collect(parts, tiling.edge_places[ranks(self._forward_edges)])
+
     def _kernel_rows(self, bucket: Bucket) -> NDArray[np.integer]:
         return self._forward_edges[bucket.edges]
 
@@ -143,16 +155,3 @@ class _TransposedProduct(SparseProduct):
 def _gather(x: Tensor, table: NDArray[np.int32], channels: int) -> Tensor:
     """Returns the rows of `x` in a `(tiles, n)` table as `(tiles, n * channels, batch)`."""
     return ops.reshape(take_rows(x, table.ravel()), (len(table), table.shape[1] * channels, -1))
-
-
-def _kernel_gradient(
-    tiling: Tiling, gathered: list[Tensor], dy: Tensor, shape: tuple[int, int, int]
-) -> Tensor:
-    _, c_in, c_out = shape
-    parts = []
-    for bucket, x in zip(tiling.buckets, gathered, strict=True):
-        tiles, size, width = bucket.edges.shape
-        blocks = ops.matmul(x, ops.transpose(_gather(dy, bucket.outputs, c_out), (0, 2, 1)))
-        blocks = ops.reshape(blocks, (tiles, width, c_in, size, c_out))
-        parts.append(ops.reshape(ops.transpose(blocks, (0, 3, 1, 2, 4)), (-1, c_in, c_out)))
-    return collect(parts, tiling.edge_places)

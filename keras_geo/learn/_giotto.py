@@ -10,8 +10,7 @@ def giotto_mapper() -> ModuleType:
     except ImportError as error:
         raise ImportError(
             f"Mapper needs giotto-tda, which cannot be imported ({error}). Install keras_geo's "
-            '`mapper` extra: `pip install ".[mapper]"` in its folder. To keep NumPy 2, use '
-            "`pip install --no-deps giotto-tda==0.6.2` and `pip install igraph plotly "
-            "ipywidgets` instead; that route is tested up to scikit-learn 1.9."
+            '`mapper` extra: `pip install ".[mapper]"` in its folder. For NumPy 2, Python 3.13 '
+            "or Linux on Arm, follow docs/install.md instead."
         ) from error
     return gtda.mapper

@@ -9,19 +9,20 @@ import numpy as np
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Circle, Geometry, Wiring
+from keras_geo.geometry._cover import shared_features
 from keras_geo.geometry._wiring import ProductWiring
 from keras_geo.layers import FixedFilters, GeoConv, MaskedDense, Pooling, Unpooling
 from keras_geo.models._plan import Level
+from keras_geo.models._sharpening import Sharpen
 from keras_geo.models._task import output_dtype
 
 Tensor = Any
 
 _LINEAR_L2 = 1e-3
-_FILTER_SIZE = 3
 
 
 class Blocks:
-    """Makes layers with one model's sharing, activation, pooling, dropout and seed."""
+    """Makes layers with one model's sharing, activation, pooling, regularisation and seed."""
 
     def __init__(
         self,
@@ -29,6 +30,7 @@ class Blocks:
         *,
         activation: Any,
         pooling: str | None,
+        batch_norm: bool,
         dropout: float,
         seed: int | None,
     ) -> None:
@@ -36,7 +38,7 @@ class Blocks:
         if not isinstance(dropout, int | float | np.floating) or not 0 <= float(dropout) < 1:
             raise ValueError(f"`dropout` is {dropout!r}. Pass a share from 0 to below 1, like 0.2.")
         self._shared, self._activation = tuple(shared), activation
-        self._pooling, self._dropout = pooling, dropout
+        self._pooling, self._batch_norm, self._dropout = pooling, batch_norm, dropout
         self._seeds = None
         if seed is not None:
             self._seeds = np.random.default_rng(check_count("seed", seed, minimum=0))
@@ -51,14 +53,17 @@ class Blocks:
         """Goes from the nodes of `image` to those of `image * filters`."""
         channels = x.shape[2]
         x = keras.layers.Reshape((*image.shape, channels), name="image")(x)
-        x = FixedFilters(
-            filters,
-            size=_FILTER_SIZE,
-            periodic=[isinstance(factor, Circle) for factor in image.factors],
-            activation=self._activation,
-            name="filters",
-        )(x)
+        periodic = [isinstance(factor, Circle) for factor in image.factors]
+        x = Sharpen(name="sharpen")(FixedFilters(filters, periodic=periodic, name="filters")(x))
         return keras.layers.Reshape((math.prod(x.shape[1:4]), channels), name="responses")(x)
+
+    def histograms(self, responses: Tensor, image: Geometry, filters: Geometry) -> Tensor:
+        """Averages each filter's responses over overlapping patches, four pixels apart."""
+        coarse, pooling = (image * filters).coarsen()
+        *axes, kinds = coarse.factors
+        patches = [shared_features(axis.neighbors(), axis.coarsen()[1]) for axis in axes]
+        wiring = ProductWiring([*patches, Wiring.identity(kinds.num_nodes)])
+        return Pooling(wiring, name="histograms")(Pooling(pooling, name="cells")(responses))
 
     def encode(self, x: Tensor, levels: Sequence[Level]) -> list[Tensor]:
         """Returns `x`, then the output of each local layer."""
@@ -85,7 +90,7 @@ class Blocks:
         return x
 
     def per_feature_head(
-        self, x: Tensor, features: Tensor, geometry: Geometry, units: int
+        self, x: Tensor, features: Tensor, geometry: Geometry, units: int, *, quiet: bool
     ) -> Tensor:
         """Goes from the finest nodes, and any filters at them, to `units` values per feature."""
         if x.shape[1] != geometry.num_nodes:
@@ -94,17 +99,15 @@ class Blocks:
         if geometry.membership is not None:
             x = Unpooling(geometry.membership, name="members")(x)
             x = keras.layers.Concatenate(name="skip_features")([x, features])
-        options = {"kernel_initializer": self._initializer(1), "dtype": output_dtype()}
-        return self._local(_pointwise(geometry), units, name="head", **options)(x)
+        return self._local(_pointwise(geometry), units, **self._head_options(quiet))(x)
 
-    def dense_head(self, x: Tensor, head: str, units: int) -> Tensor:
+    def dense_head(self, x: Tensor, head: str, units: int, *, quiet: bool) -> Tensor:
         if head == "average":
             options = {"data_format": "channels_last", "dtype": output_dtype()}
             x = keras.layers.GlobalAveragePooling1D(name="average", **options)(x)
         else:
             x = keras.layers.Flatten("channels_last", name="flatten")(x)
-        options = {"kernel_initializer": self._initializer(1), "dtype": output_dtype()}
-        return keras.layers.Dense(units, name="head", **options)(x)
+        return keras.layers.Dense(units, **self._head_options(quiet))(x)
 
     def linear_path(self, features: Tensor, units: int, *, around: Geometry | None) -> Tensor:
         """Maps the features straight to the output: all of them, or those `around` each one."""
@@ -122,8 +125,14 @@ class Blocks:
         return self._local(wiring, units, **options)(features)
 
     def _hidden(self, x: Tensor, wiring: Wiring, channels: int, name: str) -> Tensor:
-        options = {"activation": self._activation, "kernel_initializer": self._initializer(2)}
-        x = self._local(wiring, channels, name=name, **options)(x)
+        options = {"name": name, "kernel_initializer": self._initializer(2)}
+        if self._batch_norm:
+            x = self._local(wiring, channels, **options)(x)
+            # Keras's momentum of 0.99 would lag for hundreds of steps, a whole fit on few rows.
+            x = keras.layers.BatchNormalization(momentum=0.9, name=f"{name}_norm")(x)
+            x = keras.layers.Activation(self._activation, name=f"{name}_activation")(x)
+        else:
+            x = self._local(wiring, channels, activation=self._activation, **options)(x)
         if self._dropout:
             x = keras.layers.Dropout(self._dropout, seed=self._seed(), name=f"{name}_dropout")(x)
         return x
@@ -135,6 +144,11 @@ class Blocks:
         if any(shared):
             return GeoConv(wiring, channels, share_weights=shared, **options)
         return MaskedDense(wiring, channels, **options)
+
+    def _head_options(self, quiet: bool) -> dict[str, Any]:
+        """A `quiet` head starts small, so that a linear path beside it leads."""
+        initializer = self._initializer(0.01 if quiet else 1)
+        return {"name": "head", "kernel_initializer": initializer, "dtype": output_dtype()}
 
     def _initializer(self, scale: float) -> keras.Initializer:
         return keras.initializers.VarianceScaling(scale, "fan_in", "uniform", seed=self._seed())

@@ -35,6 +35,7 @@ def build_model(
     membership: str = "learned",
     linear_path: bool | str = "auto",
     activation: Any = "relu",
+    batch_norm: bool | str = "auto",
     dropout: float = 0.0,
     adapt_to: Any = None,
     seed: int | None = None,
@@ -60,12 +61,16 @@ def build_model(
             outputs at every feature. "auto" averages on shared circles of 100 nodes or more,
             and otherwise flattens.
         filters: A `Circle` or `KleinBottle` of fixed filters to apply to a 2-D grid. The
-            layers then work on the product of the two, and pooling shrinks both.
+            strongest responses at each pixel are kept. The layers then work on the product
+            of the grid and the filters, and pooling shrinks both.
         membership: Where nodes are sets of features, whether a node is their "mean", or the
             output of a "learned" layer that comes before the `depth` others.
-        linear_path: Whether to add a regularised linear map from the features to the output.
-            "auto" does unless the geometry is a lattice or the head averages.
+        linear_path: Whether to add a regularised linear map to the output, from the
+            features or, with `filters`, from their responses averaged over patches. "auto"
+            does unless the head averages or the geometry is a lattice without filters.
         activation: Follows each local layer.
+        batch_norm: Whether to normalise each local layer's channels before the activation.
+            "auto" does if the head averages, which otherwise learns very slowly.
         dropout: The share of each local layer's outputs that is dropped in training.
         adapt_to: The training rows, as `(X, y)` or `X`. The model then fills in missing
             values and scales features and targets itself, so it takes and gives raw units.
@@ -79,6 +84,7 @@ def build_model(
     geometry = as_geometry(geometry)
     check_choice("membership", membership, ("learned", "mean"))
     check_choice("linear_path", linear_path, ("auto", True, False))
+    check_choice("batch_norm", batch_norm, ("auto", True, False))
     if check_count("pool_size", pool_size, minimum=2) & (pool_size - 1):
         raise ValueError(f"`pool_size` is {pool_size}. Pass a power of two, such as 2, 4 or 8.")
     shared = plan_sharing(geometry, share_weights)
@@ -87,12 +93,14 @@ def build_model(
     per_feature = head == "per_feature"
     task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
     filters = None if filters is None else _check_filters(as_geometry(filters), geometry)
+    if linear_path == "auto":
+        linear_path = head != "average" and (filters is not None or not geometry.is_lattice)
     blocks = Blocks(
-        shared
-        if filters is None
-        else (*shared, SHARE_ANGLE and all(shared) and filters.is_lattice),
+        # Weights are not shared between filters: which way an edge runs matters.
+        shared if filters is None else (*shared, False),
         activation=activation,
         pooling=pooling,
+        batch_norm=head == "average" if batch_norm == "auto" else bool(batch_norm),
         dropout=dropout,
         seed=seed,
     )
@@ -111,13 +119,14 @@ def build_model(
     )
     stages = blocks.encode(x, levels)
     if per_feature:
-        x = blocks.per_feature_head(blocks.decode(stages, levels), features, geometry, task.units)
+        x = blocks.decode(stages, levels)
+        x = blocks.per_feature_head(x, features, geometry, task.units, quiet=bool(linear_path))
     else:
-        x = blocks.dense_head(stages[-1], head, task.units)
+        x = blocks.dense_head(stages[-1], head, task.units, quiet=bool(linear_path))
     paths = [x]
-    if linear_path == "auto":
-        linear_path = not geometry.is_lattice and head != "average"
     if linear_path:
+        if filters is not None and not per_feature:
+            features = blocks.histograms(stages[0], geometry, filters)
         paths.append(
             blocks.linear_path(features, task.units, around=geometry if per_feature else None)
         )
@@ -125,9 +134,6 @@ def build_model(
     model = keras.Model(inputs, task.finish(paths), name="keras_geo")
     model.compile("adam", jit_compile=_jit_compile(model), **task.compile_options())
     return model
-
-
-SHARE_ANGLE = False
 
 
 def _input(
