@@ -19,7 +19,7 @@ from keras_geo.geometry import (
     Sphere,
     Wiring,
 )
-from keras_geo.learn import Mapper, from_mapper
+from keras_geo.learn import Mapper, discover, from_mapper, from_neighbors
 from keras_geo.models import build_model, export
 
 __all__ = [
@@ -37,8 +37,10 @@ __all__ = [
     "Sphere",
     "Wiring",
     "build_model",
+    "discover",
     "export",
     "from_mapper",
+    "from_neighbors",
     "layers",
 ]
 

@@ -93,6 +93,12 @@ class Product(Geometry):
     """Tuples of nodes, which are neighbours when they are so in every factor."""
 
     def __init__(self, *geometries: Geometry) -> None:
+        for geometry in geometries:
+            if geometry.is_lattice and geometry.membership is not None:
+                raise ValueError(
+                    f"{geometry!r} cannot be a factor. Put the columns in its order with its "
+                    "`membership`, and multiply its `lattice`."
+                )
         self._factors = tuple(factor for geometry in geometries for factor in geometry.factors)
         check_size(repr(self), nodes=self.num_nodes)
 

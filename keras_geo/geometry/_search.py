@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import spatial
+from sklearn.neighbors import NearestNeighbors
 
 from keras_geo._checks import check_count, check_positive, check_size
 
@@ -48,6 +49,13 @@ class Neighborhood:
                 f"Use one of {', '.join(_MINKOWSKI)}."
             )
         return self.among_rows(lambda rows: spatial.distance.cdist(points[rows], points, metric))
+
+    def among_vectors(self, points: NDArray[np.float64]) -> Pairs:
+        """Finds the nearest by Euclidean distance, in too many dimensions for a tree."""
+        # The fast formula loses the digits that all the points have in common.
+        search = NearestNeighbors(n_neighbors=self._nearest, algorithm="brute")
+        lengths, others = search.fit(points - points.mean(axis=0)).kneighbors()
+        return Pairs(np.arange(self._count).repeat(self._nearest), others.ravel(), lengths.ravel())
 
     def among_rows(self, distances: Callable[[NDArray[np.intp]], NDArray[np.float64]]) -> Pairs:
         """Searches a table of distances, of which `distances(rows)` returns a new block."""

@@ -36,7 +36,7 @@ def tile_reads(wiring: Wiring, order: NDArray[np.intp], size: int) -> sparse.csr
     )
 
 
-def ranks(order: NDArray[np.intp]) -> NDArray[np.int32]:
+def ranks(order: NDArray[np.integer]) -> NDArray[np.int32]:
     """Inverts a permutation."""
     result = np.empty(len(order), np.int32)
     result[order] = np.arange(len(order))

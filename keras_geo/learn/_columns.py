@@ -10,7 +10,8 @@ from scipy import sparse
 from scipy.spatial import distance
 from sklearn.metrics.pairwise import euclidean_distances
 
-from keras_geo._checks import check_choice
+from keras_geo._checks import check_choice, check_count
+from keras_geo.geometry._search import Neighborhood, Pairs
 
 Metric = str | Callable[[NDArray, NDArray], float]
 Indices = NDArray[np.intp]
@@ -35,9 +36,9 @@ class Columns:
         if not callable(metric):
             check_choice("metric", metric, (*_ANGULAR, "euclidean", "hamming"))
         self.metric = metric
-        self.names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
         self.random_state = random_state
-        points = _read_table(X, self.names).T.copy()
+        table, self.names = read_table(X)
+        points = table.T.copy()
         self.blank: Any = np.zeros(len(points), bool)
         if metric in _ANGULAR:
             centred = metric == "correlation"
@@ -97,6 +98,19 @@ class Columns:
             )
         return np.maximum(table, 0)
 
+    def neighbors(self, count: int) -> Pairs:
+        """Pairs each column that is not blank with the `count` nearest of the others."""
+        kept = np.flatnonzero(~self.blank)
+        check_count("num_neighbors", count)
+        if len(kept) < 2:
+            return Pairs(kept[:0], kept[:0], np.zeros(0))
+        search = Neighborhood(len(kept), None, count)
+        if self.is_euclidean:
+            first, second, lengths = search.among_vectors(self.points[kept])
+        else:
+            first, second, lengths = search.among_rows(lambda rows: self.distances(rows, kept))
+        return Pairs(kept[first], kept[second], lengths)
+
     def nearest(self, columns: Indices, candidates: Indices) -> tuple[Indices, NDArray]:
         """Returns each column's nearest candidate, as a place in `candidates`, and its distance."""
         places, lengths = np.empty(len(columns), np.intp), np.empty(len(columns))
@@ -108,7 +122,9 @@ class Columns:
         return places, lengths
 
 
-def _read_table(X: Any, names: tuple[str, ...] | None) -> NDArray[np.float64]:
+def read_table(X: Any) -> tuple[NDArray[np.float64], tuple[str, ...] | None]:
+    """Returns `X` as a finite array, and its columns' names if it has any."""
+    names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
     try:
         table = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
     except (TypeError, ValueError) as error:
@@ -128,4 +144,4 @@ def _read_table(X: Any, names: tuple[str, ...] | None) -> NDArray[np.float64]:
             f"`X` is {value} in row {row} of column {repr(names[column]) if names else column}. "
             "Fill in such values first, for example with `sklearn.impute.SimpleImputer`."
         )
-    return table
+    return table, names

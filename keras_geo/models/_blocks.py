@@ -97,7 +97,7 @@ class Blocks:
             channels = math.prod(x.shape[1:]) // geometry.num_nodes
             x = keras.layers.Reshape((geometry.num_nodes, channels), name="pixels")(x)
         if geometry.membership is not None:
-            x = Unpooling(geometry.membership, name="members")(x)
+            x = Unpooling(_with_every_feature(geometry.membership), name="members")(x)
             x = keras.layers.Concatenate(name="skip_features")([x, features])
         return self._local(_pointwise(geometry), units, **self._head_options(quiet))(x)
 
@@ -159,6 +159,15 @@ class Blocks:
 
 def _pointwise(geometry: Geometry) -> Wiring:
     return ProductWiring([Wiring.identity(size) for size in geometry.input_shape])
+
+
+def _with_every_feature(membership: Wiring) -> Wiring:
+    """Ties to the first node any feature in none, which is a constant left out of a lattice."""
+    left = np.flatnonzero(membership.factors[0].transpose().degrees == 0)
+    if not left.size:
+        return membership
+    inputs, outputs = membership.edges[:2]
+    return Wiring(np.append(inputs, left), np.append(outputs, 0 * left), shape=membership.shape)
 
 
 def _numbered(name: str, wirings: Sequence[Wiring]) -> list[tuple[str, Wiring]]:

@@ -8,9 +8,16 @@ import keras
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Geometry, as_geometry
+from keras_geo.geometry._base import Product
 from keras_geo.layers import MaskedDense
 from keras_geo.models._blocks import Blocks
-from keras_geo.models._plan import plan_channels, plan_head, plan_levels, plan_sharing
+from keras_geo.models._plan import (
+    plan_channels,
+    plan_head,
+    plan_levels,
+    plan_pooled_axes,
+    plan_sharing,
+)
 from keras_geo.models._scaling import Standardize
 from keras_geo.models._statistics import feature_statistics, split_data
 from keras_geo.models._task import Task
@@ -108,11 +115,14 @@ def build_model(
     inputs, features = _input(geometry, input_channels, shared, adapt_to, task, per_feature)
     x = features
     if geometry.membership is not None:
-        x = blocks.membership(x, geometry.membership, membership, widths[0])
+        # On a lattice a membership only reorders, and learning it would break the symmetry.
+        mode = "mean" if geometry.is_lattice else membership
+        x = blocks.membership(x, geometry.membership, mode, widths[0])
+    nodes = Product(*geometry.factors) if geometry.is_lattice else geometry
     if filters is not None:
-        x = blocks.filters(x, geometry, filters)
+        x = blocks.filters(x, nodes, filters)
     levels = plan_levels(
-        geometry if filters is None else geometry * filters,
+        nodes if filters is None else nodes * filters,
         widths,
         int(pool_size) if pooling else 1,
         pool_first=filters is not None,
@@ -126,7 +136,7 @@ def build_model(
     paths = [x]
     if linear_path:
         if filters is not None and not per_feature:
-            features = blocks.histograms(stages[0], geometry, filters)
+            features = blocks.histograms(stages[0], nodes, filters)
         paths.append(
             blocks.linear_path(features, task.units, around=geometry if per_feature else None)
         )
@@ -149,9 +159,7 @@ def _input(
     x = inputs = keras.Input((*geometry.input_shape, *last), name="features")
     if adapt_to is not None:
         X, y = split_data(adapt_to, geometry.feature_names)
-        # Scaling each feature apart would destroy the symmetry that shared weights rely on.
-        pairs = enumerate(zip(geometry.factors, shared, strict=True))
-        pooled = tuple(axis for axis, (f, share) in pairs if share and f.membership is None)
+        pooled = plan_pooled_axes(geometry, shared)
         x = Standardize(*feature_statistics(X, x.shape[1:], pooled), name="scaling")(x)
         if y is not None:
             task.adapt(y, pooled if per_feature else ())

@@ -34,6 +34,7 @@ MAKERS = {
     "klein bottle": lambda: kg.KleinBottle(6, 8),
     "groups": pathways,
     "mapper": lambda: kg.from_mapper(grouped_columns(30, 6, 25)),
+    "neighbours": lambda: kg.from_neighbors(grouped_columns(30, 3, 9), num_neighbors=3),
     "points x line": lambda: cloud(12) * kg.Line(5),
     "circle x groups x star": lambda: kg.Circle(3) * pathways() * star(4),
 }

@@ -1,0 +1,36 @@
+"""A geometry that joins each column of a table to its nearest."""
+
+from typing import Any
+
+import numpy as np
+
+from keras_geo.geometry import Geometry
+from keras_geo.geometry._metric import Spatial
+from keras_geo.learn._columns import Columns, Metric
+
+
+def from_neighbors(
+    X: Any, y: Any = None, *, metric: Metric = "correlation", num_neighbors: int = 8
+) -> Geometry:
+    """Makes each column a node, joined to the columns that it resembles most.
+
+    Two columns are neighbours if either is among the other's nearest. A column that the metric
+    says nothing of, such as a constant one under correlation, has none. The search is exact,
+    and works in blocks: its memory grows with the columns, and its time with their square.
+
+    Args:
+        X: A table of shape `(samples, features)`. A data frame's columns name the features.
+        y: Not used. It is accepted so that every way to learn a geometry is called alike.
+        metric: As for `Mapper`.
+        num_neighbors: How many others each column chooses.
+
+    Example:
+        >>> X = np.array([[0, 0, 5, 6], [1, 2, 0, 0], [2, 3, 4, 4]])
+        >>> from_neighbors(X, num_neighbors=1).neighbors().to_scipy().toarray().astype(int)
+        array([[1, 1, 0, 0],
+               [1, 1, 0, 0],
+               [0, 0, 1, 1],
+               [0, 0, 1, 1]])
+    """
+    columns = Columns(X, metric, np.random.RandomState(0))
+    return Spatial(len(columns.points), columns.neighbors(num_neighbors), columns.names)
