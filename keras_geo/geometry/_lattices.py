@@ -146,3 +146,10 @@ class Grid(Product):
         sizes = [check_count(f"shape[{axis}]", size) for axis, size in enumerate(shape)]
         axes = zip(sizes, check_flags("periodic", periodic, len(sizes)), strict=True)
         super().__init__(*((Circle if wrap else Line)(n, radius=radius) for n, wrap in axes))
+
+    def __repr__(self) -> str:
+        axes = [factor for factor in self.factors if isinstance(factor, _Axis)]
+        wraps = tuple(isinstance(axis, Circle) for axis in axes)
+        radius = "" if axes[0].radius == 1 else f", radius={axes[0].radius}"
+        periodic = f", periodic={all(wraps) or wraps}" if any(wraps) else ""
+        return f"Grid({', '.join(map(str, self.shape))}{radius}{periodic})"
