@@ -1,0 +1,1 @@
+"""One script per claim about accuracy: `python -m benchmarks.claims.NAME DATA`."""

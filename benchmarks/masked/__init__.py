@@ -1,0 +1,1 @@
+"""The masked layer against its peers: `python -m benchmarks.masked`."""
