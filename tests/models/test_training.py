@@ -79,11 +79,12 @@ def test_a_step_under_xla_equals_one_without(geometry, options):
 
 
 @needs_tensorflow
-def test_xla_is_the_default_only_where_it_earns_back_its_compile_time():
+def test_xla_is_the_default_only_where_it_earns_back_its_compile_time(request):
     import tensorflow as tf
 
+    forced = request.config.getoption("--xla") or bool(tf.config.list_physical_devices("GPU"))
     assert kg.build_model(cloud(2_000), 2).jit_compile is True
-    assert kg.build_model(cloud(20), 2).jit_compile is bool(tf.config.list_physical_devices("GPU"))
+    assert kg.build_model(cloud(20), 2).jit_compile is forced
 
 
 @needs_tensorflow

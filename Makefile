@@ -1,0 +1,79 @@
+# Every target sets up its own virtual environment, from Python 3.11 or later.
+PYTHON ?= python3
+DATA ?= ../shared/data
+GIOTTO := giotto-tda==0.6.2
+
+.PHONY: demo test test-slow test-newest lint benchmark claims gpu saved-models
+
+demo: .venv/ready
+	@mkdir -p output
+	@.venv/bin/python tutorials/digits.py output 2>output/demo.log || { cat output/demo.log; exit 1; }
+
+test: .venv/ready
+	.venv/bin/python -m pytest -n 2 $(ARGS)
+
+test-slow: .venv/ready
+	.venv/bin/python -m pytest -m slow $(ARGS)
+
+test-newest: .venv-newest/ready
+	.venv-newest/bin/python -m pytest -n 2 $(ARGS)
+
+lint: .venv-newest/ready
+	.venv-newest/bin/ruff check .
+	.venv-newest/bin/ruff format --check .
+	.venv-newest/bin/mypy
+	.venv-newest/bin/lint-imports
+
+benchmark: .venv-newest/peers
+	.venv-newest/bin/python -m benchmarks.masked $(ARGS)
+	.venv-newest/bin/python -m benchmarks.memory
+	.venv-newest/bin/python -m benchmarks.layers
+
+claims: .venv-newest/ready
+	for claim in learning_speed generalisation planted_column stations; do \
+		.venv-newest/bin/python -m benchmarks.claims.$$claim "$(DATA)" || exit 1; done
+	.venv-newest/bin/python -m benchmarks.claims.locality
+
+gpu: export KERAS_BACKEND = jax
+gpu: export JAX_PLATFORMS = cuda
+gpu: export XLA_PYTHON_CLIENT_PREALLOCATE = false
+gpu: .venv-gpu/ready
+	JAX_DEFAULT_MATMUL_PRECISION=highest .venv-gpu/bin/python -m pytest -m "" tests/layers
+	.venv-gpu/bin/python -m benchmarks.masked $(ARGS)
+	.venv-gpu/bin/python -m benchmarks.layers
+
+saved-models: .venv/ready
+	.venv/bin/python saved_models/rebuild.py
+
+# giotto-tda's Mapper is pure Python, so its x86 wheel serves on any machine and any NumPy.
+define install_bare_giotto
+$(1)/bin/python -m pip install -q --no-deps --upgrade --only-binary :all: \
+	--platform manylinux2014_x86_64 --python-version 3.11 \
+	--target "$$($(1)/bin/python -c 'import site; print(site.getsitepackages()[0])')" $(GIOTTO)
+endef
+
+export PIP_DISABLE_PIP_VERSION_CHECK = 1
+
+.venv/ready: pyproject.toml
+	@echo "Installing into .venv; this takes a few minutes, once."
+	@$(PYTHON) -m venv .venv
+	@if .venv/bin/python -m pip install -q --dry-run --no-deps $(GIOTTO) >/dev/null 2>&1; \
+	then .venv/bin/python -m pip install -q -e ".[mapper,test]"; \
+	else .venv/bin/python -m pip install -q -e ".[mapper-imports,test]" && \
+		$(call install_bare_giotto,.venv); fi
+	@touch $@
+
+.venv-newest/ready: pyproject.toml .ci/newest.txt
+	$(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt -e ".[mapper-imports,test,lint]" jax
+	$(call install_bare_giotto,.venv-newest)
+	touch $@
+
+.venv-newest/peers: .venv-newest/ready
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt tf-keras torch
+	touch $@
+
+.venv-gpu/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/python -m pip install -q -e ".[test]" "jax[cuda12]"
+	touch $@
