@@ -39,11 +39,14 @@ def convolve(x: Tensor, kernel: Tensor, windows: Sequence[Window]) -> Tensor:
     """Maps `(batch, *sizes, c_in)` and `(*widths, c_in, c_out)` to `(batch, *sizes, c_out)`."""
     if all(w.before == w.after and not w.periodic for w in windows):
         return ops.conv(x, kernel, padding="same", data_format="channels_last")
-    for axis, (before, after, periodic) in enumerate(windows, start=1):
+    return ops.conv(pad(x, windows, first=1), kernel, padding="valid", data_format="channels_last")
+
+
+def pad(x: Tensor, windows: Sequence[Window], *, first: int) -> Tensor:
+    """Extends the axes from `first` to the last but one: round a circle, or else with zeros."""
+    for axis, (before, after, periodic) in enumerate(windows, start=first):
         if periodic:
             start = x.shape[axis] - before
             x = ops.concatenate([along(x, axis, start, None), x, along(x, axis, 0, after)], axis)
     zeros = [(0, 0) if w.periodic else (w.before, w.after) for w in windows]
-    if np.any(zeros):
-        x = ops.pad(x, [(0, 0), *zeros, (0, 0)])
-    return ops.conv(x, kernel, padding="valid", data_format="channels_last")
+    return ops.pad(x, [*[(0, 0)] * first, *zeros, (0, 0)]) if np.any(zeros) else x

@@ -11,13 +11,13 @@ from numpy.typing import NDArray
 
 from keras_geo.geometry import Wiring
 from keras_geo.geometry._wiring import ProductWiring
-from keras_geo.kernels._convolution import convolve, find_window
-from keras_geo.kernels._indexing import Tensor, take_rows, to_batch_first, to_node_major
+from keras_geo.kernels._convolution import convolve, find_window, pad
+from keras_geo.kernels._indexing import Tensor, along, take_rows
 from keras_geo.kernels._product import SparseProduct
 from keras_geo.kernels._reduction import SparseReduction, edge_shares
 
 # A convolution is so much faster per operation that it may multiply this many times too much.
-_MAX_WASTE = 8
+_MAX_WASTE = 16
 # Up to this many channels, a two-axis convolution with a third axis in its channels is faster.
 _FOLDED_CHANNELS = 128
 
@@ -42,6 +42,18 @@ class _Factor:
     @cached_property
     def tap_means(self) -> SparseReduction:
         return SparseReduction(self.by_tap)
+
+    def spread(self, x: Tensor, fast_gradient: bool) -> Tensor:
+        """Maps `(a, b, inputs, c)` to `(a, taps, b, outputs, c)`, the mean that each tap reads."""
+        (a, b, inputs, _), outputs = x.shape, self.wiring.shape[1]
+        if self.window:
+            x = pad(x, [self.window], first=2)
+            return ops.stack([along(x, 2, tap, tap + outputs) for tap in range(self.num_rows)], 1)
+        rows = ops.reshape(ops.transpose(x, (2, 0, 1, 3)), (inputs, -1))
+        means = self.tap_means.average(rows, fast_gradient=fast_gradient)
+        return ops.transpose(
+            ops.reshape(means, (outputs, self.num_rows, a, b, -1)), (2, 1, 3, 0, 4)
+        )
 
     def dense(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Returns `(inputs, outputs)` tables of each edge's kernel row, and of its multiplier."""
@@ -129,25 +141,23 @@ class SharedProduct:
         shared = [axis for axis, factor in enumerate(self._factors) if factor.shared]
         unshared = [axis for axis, factor in enumerate(self._factors) if not factor.shared]
         inputs, outputs = zip(*(factor.wiring.shape for factor in self._factors), strict=True)
-        x = _reorder(ops.reshape(to_node_major(x), (*inputs, c_in, -1)), shared + unshared)
-        # Each pass takes a factor off the front, and puts its taps and outputs before the batch.
-        ahead, channels, places = self._wiring.shape[0], c_in, 1
-        for factor in (self._factors[axis] for axis in shared):
-            size, count = factor.wiring.shape
-            ahead //= size
-            x = factor.tap_means.average(ops.reshape(x, (size, -1)), fast_gradient=fast_gradient)
-            x = ops.reshape(x, (count, factor.num_rows, ahead, channels, places, -1))
-            x = ops.transpose(x, (2, 3, 1, 4, 0, 5))
-            channels, places = channels * factor.num_rows, places * count
-        last = len(self._factors)
+        last, ahead = len(self._factors), math.prod(inputs[axis] for axis in unshared)
+        order = (*unshared, last, *shared)
+        x = ops.transpose(ops.reshape(x, (-1, *inputs, c_in)), (*(axis + 1 for axis in order), 0))
+        # The shared factors ride along with the batch, and each adds its taps to the channels.
+        channels, places = c_in, 1
+        for axis in shared:
+            factor = self._factors[axis]
+            x = ops.reshape(x, (ahead * channels, places, inputs[axis], -1))
+            x = factor.spread(x, fast_gradient)
+            channels, places = channels * factor.num_rows, places * outputs[axis]
         kernel = ops.transpose(kernel, (*unshared, last, *shared, last + 1))
         product, edge_order = self._unshared_product
         kernel = take_rows(ops.reshape(kernel, (-1, channels, c_out)), edge_order)
         y = product(ops.reshape(x, (ahead, channels, -1)), kernel, fast_gradient=fast_gradient)
-        y = ops.transpose(ops.reshape(y, (y.shape[0], c_out, places, -1)), (0, 2, 1, 3))
-        y = ops.reshape(y, (*(outputs[axis] for axis in unshared + shared), c_out, -1))
-        y = _reorder(y, np.argsort(unshared + shared).tolist())
-        return to_batch_first(ops.reshape(y, (self._wiring.shape[1], c_out, -1)))
+        y = ops.reshape(y, (*((*outputs, c_out)[axis] for axis in order), -1))
+        y = ops.transpose(y, (last + 1, *np.argsort(order).tolist()))
+        return ops.reshape(y, (-1, self._wiring.shape[1], c_out))
 
     @cached_property
     def _unshared_product(self) -> tuple[SparseProduct, Any]:
