@@ -30,6 +30,7 @@ benchmark: .venv-newest/peers
 	.venv-newest/bin/python -m benchmarks.layers
 
 claims: .venv-newest/ready
+	.venv-newest/bin/python -m benchmarks.end_to_end "$(DATA)"
 	for claim in learning_speed generalisation planted_column stations; do \
 		.venv-newest/bin/python -m benchmarks.claims.$$claim "$(DATA)" || exit 1; done
 	.venv-newest/bin/python -m benchmarks.claims.locality
@@ -55,8 +56,10 @@ endef
 export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
 .venv/ready: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "$(PYTHON) is older than 3.11. Name a newer one: make PYTHON=python3.12"; exit 1; }
 	@echo "Installing into .venv; this takes a few minutes, once."
-	@$(PYTHON) -m venv .venv
+	@$(PYTHON) -m venv --clear .venv
 	@if .venv/bin/python -m pip install -q --dry-run --no-deps $(GIOTTO) >/dev/null 2>&1; \
 	then .venv/bin/python -m pip install -q -e ".[mapper,test]"; \
 	else .venv/bin/python -m pip install -q -e ".[mapper-imports,test]" && \
@@ -64,7 +67,7 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 	@touch $@
 
 .venv-newest/ready: pyproject.toml .ci/newest.txt
-	$(PYTHON) -m venv .venv-newest
+	$(PYTHON) -m venv --clear .venv-newest
 	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt -e ".[mapper-imports,test,lint]" jax
 	$(call install_bare_giotto,.venv-newest)
 	touch $@
@@ -74,6 +77,6 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 	touch $@
 
 .venv-gpu/ready: pyproject.toml
-	$(PYTHON) -m venv .venv-gpu
+	$(PYTHON) -m venv --clear .venv-gpu
 	.venv-gpu/bin/python -m pip install -q -e ".[test]" "jax[cuda12]"
 	touch $@

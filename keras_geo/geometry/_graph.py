@@ -107,8 +107,8 @@ class Graph(Network):
             or `[j, i]` joins features `i` and `j`. Or a networkx graph, whose nodes are the
             features in its own order, or by number if they are the integers from 0.
         hops: How many edges a neighbourhood reaches along. An edge's tap is its hop count.
-        feature_names: One name per row of a matrix. For a networkx graph, the columns of the
-            data, to which its nodes are matched as in `from_edges`.
+        feature_names: One name per row of a matrix. For a data frame or a networkx graph, the
+            columns of the data, to which its nodes are matched as in `from_edges`.
 
     Example:
         >>> Graph(np.eye(4, k=1), hops=2).neighbors().degrees.tolist()
@@ -123,6 +123,9 @@ class Graph(Network):
             adjacency, names = _from_networkx(adjacency, names)
         elif hasattr(adjacency, "columns"):
             adjacency, labels = square_frame("adjacency", adjacency)
+            if names is not None and labels != as_names(range(len(labels))):
+                places = match_names(labels, names, what="`adjacency`").columns
+                adjacency = places.T @ read_matrix("adjacency", adjacency) @ places
             names = names or labels
         matrix = read_matrix("adjacency", adjacency)
         if matrix.shape[0] != matrix.shape[1]:
@@ -180,7 +183,9 @@ def _read_edges(edges: Any, names: Iterable[Any] | None) -> tuple[Any, tuple[str
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise ValueError(f"An edge is {row!r}. Pass rows of (a, b) or (a, b, strength).")
         # An array with a column of strengths holds its column numbers as floats.
-        ends += [int(e) if isinstance(e, float) and e.is_integer() else e for e in tuple(row)[:2]]
+        for end in tuple(row)[:2]:
+            whole = isinstance(end, float | np.floating) and end.is_integer()
+            ends.append(int(end) if whole else end)
         strengths.append(
             check_positive(f"strength of {tuple(row)}", row[2]) if len(row) > 2 else 1.0
         )

@@ -23,7 +23,7 @@ class MaskedDense(LocalLayer):
 
     Args:
         mask: Array, sparse matrix or `Wiring` of shape `(inputs, outputs)`. A nonzero at
-            `[i, j]` lets output `j` read input `i`.
+            `[i, j]` lets output `j` read input `i`, whatever its value.
         channels: Values per output node. Left out, the output has the input's channels, so
             `(batch, inputs)` maps to `(batch, outputs)`.
         **options: As for `keras.layers.Dense`: `activation`, `use_bias`, and the initializer,
@@ -46,6 +46,13 @@ class MaskedDense(LocalLayer):
 
     def __init__(self, mask: Any, channels: int | None = None, **options: Any) -> None:
         super().__init__(mask, channels, **options)
+        axes = np.ravel(getattr(self.kernel_constraint, "axis", ()))
+        if 0 in axes % 3:
+            raise ValueError(
+                f"{type(self.kernel_constraint).__name__} with axis {axes.tolist()} would span all "
+                "the layer's edges, because `kernel` is (edges, c_in, channels). Pass `axis=1` to "
+                "constrain each edge, or use a `kernel_regularizer`."
+            )
         self._product = SparseProduct(self.wiring)
 
     def build(self, input_shape: Shape) -> None:

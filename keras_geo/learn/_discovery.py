@@ -23,7 +23,7 @@ _MIN_FIT = {1: 0.8, 2: 0.6}
 """By the number of axes. On a line, noise fits to 0.2, and small clusters to 0.6."""
 
 _FAR = 4
-_MIN_SIDE = _FAR + 1
+_MIN_SIDE = _FAR + 2
 _MIN_COLUMNS = 4 * _FAR
 _MIN_ROWS = 9
 _MAX_ROWS = 6_000
@@ -131,7 +131,10 @@ def _fit(points: Points, cells: Places) -> float:
         values = [np.einsum("ij,ij->i", centres, points[row]) for row in others]
         return np.ma.masked_where(~known[others], values)
 
-    passed = (likeness(1).min(axis=0) > likeness(_FAR).max(axis=0)).compressed()
+    # Without a far column on every axis, a line folded into short rows would pass for a grid.
+    far = likeness(_FAR).reshape(2, cells.ndim, -1).max(axis=0)
+    passed = likeness(1).min(axis=0) > far.max(axis=0)
+    passed = passed[~np.ma.getmaskarray(far).any(axis=0)].compressed()
     fit = float(passed.mean()) if len(passed) > len(probes) / 2 else 0.0
     return fit if fit >= _MIN_FIT[cells.ndim] else 0.0
 

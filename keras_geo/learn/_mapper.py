@@ -72,7 +72,10 @@ class Mapper(BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Learns from `X`, of shape `(samples, features)`. Only `lens="target"` reads `y`."""
+        """Learns from `X`, of shape `(samples, features)`.
+
+        Only `lens="target"` reads `y`: floats as quantities, and anything else as classes.
+        """
         self._check_options()
         columns = Columns(X, self.metric, check_random_state(self.random_state))
         if columns.blank.all():

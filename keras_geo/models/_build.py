@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Geometry, as_geometry
@@ -15,11 +16,10 @@ from keras_geo.models._plan import (
     plan_channels,
     plan_head,
     plan_levels,
-    plan_pooled_axes,
     plan_sharing,
 )
 from keras_geo.models._scaling import Standardize
-from keras_geo.models._statistics import feature_statistics, split_data
+from keras_geo.models._statistics import feature_statistics, lattice_statistics, split_data
 from keras_geo.models._task import Task
 
 # With fewer masked weights than this, XLA's seconds of compiling take too long to earn back.
@@ -159,8 +159,15 @@ def _input(
     x = inputs = keras.Input((*geometry.input_shape, *last), name="features")
     if adapt_to is not None:
         X, y = split_data(adapt_to, geometry.feature_names)
-        pooled = plan_pooled_axes(geometry, shared)
-        x = Standardize(*feature_statistics(X, x.shape[1:], pooled), name="scaling")(x)
+        # Scaling each feature apart would destroy the symmetry that shared weights rely on.
+        pairs = enumerate(zip(geometry.factors, shared, strict=True))
+        pooled = tuple(axis for axis, (f, share) in pairs if share and f.membership is None)
+        if geometry.is_lattice and geometry.membership is not None:
+            members = np.unique(geometry.membership.edges.inputs) if all(shared) else None
+            statistics, pooled = lattice_statistics(X, x.shape[1:], members), ()
+        else:
+            statistics = feature_statistics(X, x.shape[1:], pooled)
+        x = Standardize(*statistics, name="scaling")(x)
         if y is not None:
             task.adapt(y, pooled if per_feature else ())
     shape = (math.prod(geometry.input_shape), channels or 1)

@@ -31,14 +31,6 @@ def plan_sharing(geometry: Geometry, share_weights: Any) -> tuple[bool, ...]:
     return check_flags("share_weights", share_weights, len(geometry.factors))
 
 
-def plan_pooled_axes(geometry: Geometry, shared: Sequence[bool]) -> tuple[int, ...]:
-    """Returns the input's axes along which scaling each feature apart would break a symmetry."""
-    if geometry.is_lattice and geometry.membership is not None:
-        return (0,) if all(shared) else ()
-    pairs = enumerate(zip(geometry.factors, shared, strict=True))
-    return tuple(axis for axis, (factor, share) in pairs if share and factor.membership is None)
-
-
 def plan_head(geometry: Geometry, shared: Sequence[bool], head: str) -> str:
     check_choice("head", head, ("auto", "flatten", "average", "per_feature"))
     if head != "auto":

@@ -1,4 +1,4 @@
-"""The layers and the loss that keep a data set's units inside a model."""
+"""The layers that keep a data set's units inside a model."""
 
 import math
 from typing import Any, Self
@@ -68,19 +68,3 @@ class Unstandardize(_Affine):
 
     def call(self, inputs: Tensor) -> Tensor:
         return inputs * self.scale + self.mean
-
-
-@keras.saving.register_keras_serializable("keras_geo")
-class StandardizedSquaredError(keras.losses.MeanSquaredError):
-    """The mean of `((y_true - y_pred) / scale) ** 2`, in which every target counts alike."""
-
-    def __init__(self, scale: ArrayLike, name: str = "standardized_mse", **kwargs: Any) -> None:
-        super().__init__(name=name, **kwargs)
-        self.scale = np.asarray(scale, float)
-
-    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        scale = ops.cast(self.scale, y_pred.dtype)
-        return super().call(ops.reshape(y_true, ops.shape(y_pred)) / scale, y_pred / scale)
-
-    def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "scale": self.scale.tolist()}

@@ -18,9 +18,12 @@ class Statistics(NamedTuple):
 
 def split_data(adapt_to: Any, feature_names: tuple[str, ...] | None) -> tuple[Any, Any]:
     """Returns `X` and `y`, which may be None, from `(X, y)` or from `X` alone."""
-    X, y = adapt_to if isinstance(adapt_to, tuple) and len(adapt_to) == 2 else (adapt_to, None)
+    X, y = adapt_to if _is_pair(adapt_to) else (adapt_to, None)
     if feature_names is not None and hasattr(X, "columns"):
         _check_order(tuple(map(str, X.columns)), feature_names)
+    if hasattr(X, "columns") and all(dtype.kind in "biuf" for dtype in X.dtypes):
+        # NumPy makes objects of a frame that mixes in bools or nullable numbers.
+        X = X.to_numpy(float, na_value=np.nan)
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     y = None if y is None else np.asarray(y)
     if not X.ndim or not X.shape[0] or X.dtype.kind not in "biuf":
@@ -53,6 +56,14 @@ def feature_statistics(X: Any, shape: tuple[int, ...], pooled: tuple[int, ...]) 
     return _measure("X", X, pooled)
 
 
+def lattice_statistics(X: Any, shape: tuple[int, ...], members: NDArray | None) -> Statistics:
+    """Measures each column, but with one value for all the `members` that share weights."""
+    mean, scale = feature_statistics(X, shape, ())
+    if members is not None:
+        mean[members], scale[members] = _measure("X", X, (0,), members)
+    return Statistics(mean, scale)
+
+
 def target_statistics(y: NDArray, shape: tuple[int, ...], pooled: tuple[int, ...]) -> Statistics:
     """Measures regression targets, one of `shape` per sample."""
     if y.dtype.kind not in "biuf" or math.prod(y.shape[1:]) != math.prod(shape):
@@ -75,6 +86,13 @@ def check_labels(y: NDArray, num_classes: int) -> None:
         )
 
 
+def _is_pair(data: Any) -> bool:
+    """Whether this is `(X, y)`, perhaps as a list, and not a list of two rows."""
+    if not isinstance(data, tuple | list) or len(data) != 2:
+        return False
+    return isinstance(data, tuple) or np.shape(data[0]) != np.shape(data[1])
+
+
 def _check_order(columns: tuple[str, ...], feature_names: tuple[str, ...]) -> None:
     """Refuses the geometry's names in another order. Wholly other names may be a relabelling."""
     for place, (column, name) in enumerate(zip(columns, feature_names, strict=False)):
@@ -85,16 +103,20 @@ def _check_order(columns: tuple[str, ...], feature_names: tuple[str, ...]) -> No
             )
 
 
-def _measure(name: str, values: Any, pooled: tuple[int, ...]) -> Statistics:
+def _measure(
+    name: str, values: Any, pooled: tuple[int, ...], columns: Any = slice(None)
+) -> Statistics:
     axes = (0, *(axis + 1 for axis in pooled))
     count: Any = 0
     total: Any = 0
-    for block in _blocks(name, values):
+    for block in _blocks(name, values, columns):
         count += (~np.isnan(block)).sum(axes, keepdims=True)
         total += np.nansum(block, axes, keepdims=True)
     count = np.maximum(count, 1)
     mean = total / count
-    squares = sum(np.nansum((b - mean) ** 2, axes, keepdims=True) for b in _blocks(name, values))
+    squares = sum(
+        np.nansum((b - mean) ** 2, axes, keepdims=True) for b in _blocks(name, values, columns)
+    )
     scale = np.sqrt(squares / count)
     # A constant has no scale of its own. Its neighbours' keeps a later change in proportion.
     varies = scale > np.finfo(np.float32).eps * np.abs(mean)
@@ -102,7 +124,7 @@ def _measure(name: str, values: Any, pooled: tuple[int, ...]) -> Statistics:
     return Statistics(mean[0], scale[0])
 
 
-def _blocks(name: str, values: Any) -> Iterator[NDArray[np.float64]]:
+def _blocks(name: str, values: Any, columns: Any) -> Iterator[NDArray[np.float64]]:
     """Yields a few rows at a time, so that a sparse or memory-mapped table is never copied."""
     step = max(1, _BLOCK_VALUES // math.prod(values.shape[1:]))
     for start in range(0, values.shape[0], step):
@@ -115,4 +137,4 @@ def _blocks(name: str, values: Any) -> Iterator[NDArray[np.float64]]:
                 f"{name}{[start + row, *place]} is {block[row, *place]}, which a model cannot "
                 "compute with. Clip it or, in X, mark it as missing with NaN."
             )
-        yield block
+        yield block[:, columns]

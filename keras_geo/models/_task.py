@@ -7,7 +7,8 @@ import keras
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_count
-from keras_geo.models._scaling import StandardizedSquaredError, Unstandardize
+from keras_geo.models._losses import LabelsCrossentropy, SquaredError
+from keras_geo.models._scaling import Unstandardize
 from keras_geo.models._statistics import Statistics, check_labels, target_statistics
 
 Tensor = Any
@@ -53,11 +54,13 @@ class Task:
     def compile_options(self) -> dict[str, Any]:
         if self._classes:
             accuracy = keras.metrics.SparseCategoricalAccuracy(name="accuracy")
-            return {"loss": "sparse_categorical_crossentropy", "metrics": [accuracy]}
+            several = len(self._shape) > 1
+            loss = LabelsCrossentropy() if several else "sparse_categorical_crossentropy"
+            return {"loss": loss, "metrics": [accuracy]}
         if self._statistics is None:
-            return {"loss": "mean_squared_error"}
+            return {"loss": SquaredError()}
         return {
-            "loss": StandardizedSquaredError(self._statistics.scale),
+            "loss": SquaredError(self._statistics.scale),
             "metrics": [keras.metrics.RootMeanSquaredError(name="rmse")],
         }
 

@@ -70,3 +70,13 @@ def test_coarse_nodes_are_of_similar_size():
 def test_a_bad_adjacency_is_explained(adjacency, message):
     with pytest.raises(ValueError, match=message):
         kg.Graph(adjacency)
+
+
+def test_a_frames_nodes_are_matched_to_the_features_by_name():
+    frame = pd.DataFrame([[0, 1, 0], [1, 0, 0], [0, 0, 0]], list("abc"), list("abc"))
+    assert kg.Graph(frame, feature_names=list("cdab")).neighbors().degrees.tolist() == [1, 1, 2, 2]
+
+
+def test_column_numbers_may_be_floats_of_any_width():
+    edges = [[2, 0, 0.5], [0, 1, 1]]
+    assert kg.Graph.from_edges(np.array(edges, "float32")) == kg.Graph.from_edges(edges)

@@ -109,6 +109,12 @@ def test_regularizers_and_constraints_apply():
     assert layer.kernel.numpy().min() == 0
 
 
+def test_a_norm_over_all_the_edges_is_refused():
+    with pytest.raises(ValueError, match=r"MaxNorm with axis \[0\] would span all"):
+        MaskedDense(np.eye(9), kernel_constraint=keras.constraints.MaxNorm(3))
+    MaskedDense(np.eye(9), kernel_constraint=keras.constraints.MaxNorm(3, axis=1))
+
+
 @needs_tensorflow
 def test_second_derivatives_work_in_inference_mode():
     import tensorflow as tf

@@ -88,3 +88,15 @@ def test_a_constant_column_takes_no_place_but_still_gets_an_output():
 def test_a_product_with_a_found_lattice_is_refused():
     with pytest.raises(ValueError, match="multiply its `lattice`"):
         kg.Line(3) * kg.discover(field(60, 40))
+
+
+def test_a_constant_column_does_not_set_the_scale():
+    X = np.column_stack([shuffled(field(60, 40))[0], np.full(60, 2e4)])
+    scaling = kg.build_model(kg.discover(X), 2, adapt_to=X).get_layer("scaling")
+    assert_all_close([scaling.scale.numpy()[:40]], [np.full(40, X[:, :40].std())])
+
+
+@pytest.mark.parametrize("noise", [0, 1, 2, 3, 5])
+def test_a_noisy_series_is_not_folded_into_a_grid(noise):
+    found = find_lattice(normal(100, 210).cumsum(axis=1) + noise * normal(100, 210, seed=1))
+    assert found is None or found.shape == (210,)

@@ -81,3 +81,9 @@ def test_named_columns_in_another_order_are_refused():
     frame = pd.DataFrame(normal(4, 15), columns=pathways().feature_names[::-1])
     with pytest.raises(ValueError, match="Column 0 of X is 'p14', where the geometry has 'p0'"):
         kg.build_model(pathways(), 1, adapt_to=frame)
+
+
+def test_a_frame_may_hold_bools_and_nullable_numbers_and_the_pair_may_be_a_list():
+    frame = pd.DataFrame({"a": pd.array([1, None, 3], "Float64"), "b": [True, False, True]})
+    model = kg.build_model(star(2), 1, adapt_to=[frame, [1.0, 2.0, 3.0]])
+    assert_all_close([model.get_layer("scaling").mean.numpy()], [[2, 2 / 3]])

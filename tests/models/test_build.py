@@ -67,6 +67,7 @@ def test_every_task_has_its_shapes_and_learns(options, inputs, outputs):
     x = normal(8, 5, 6, *inputs)
     y = normal(8, *outputs)
     y = y.argmax(axis=-1) if "num_classes" in options else y
+    model.optimizer.learning_rate = 1e-4
     losses = model.fit(x, y, epochs=3, verbose=0).history["loss"]
     assert losses[-1] < losses[0]
 

@@ -117,3 +117,37 @@ def test_mixed_precision_survives_large_inputs():
     assert model.output.dtype == "float32"
     assert_all_close([model(X * 1e6)], [classifier()(X)], 0.01)
     assert np.isfinite(model.train_on_batch(X * 1e6, LABELS)).all()
+
+
+@pytest.mark.parametrize("options", [{}, {"num_outputs": 8}, {"num_classes": 3}], ids=str)
+@pytest.mark.parametrize("shape", [(8,), (8, 8)], ids=["by row", "by feature"])
+def test_weights_pick_out_rows_or_features_even_where_the_counts_are_equal(
+    options, shape, tmp_path
+):
+    kg.build_model("line(8)", 1, head="per_feature", **options).save(tmp_path / "model.keras")
+    model, x, weights = (
+        keras.models.load_model(tmp_path / "model.keras"),
+        normal(8, 8),
+        normal(*shape) ** 2,
+    )
+    outputs = np.asarray(model(x)).reshape(8, 8, -1)
+    if "num_classes" in options:
+        y, losses = np.zeros((8, 8), int), -np.log(outputs[..., 0])
+    else:
+        y, losses = np.ones((8, *model.output_shape[1:])), np.mean((outputs - 1) ** 2, axis=2)
+    loss = model.evaluate(x, y, sample_weight=weights, return_dict=True, verbose=0)["loss"]
+    assert_all_close([loss], [np.mean(losses * weights.reshape(8, -1))])
+
+
+@pytest.mark.parametrize(("outputs", "targets"), [(None, (3,)), (3, ())])
+def test_the_wrong_number_of_targets_is_refused(outputs, targets):
+    with pytest.raises(ValueError, match="Set `num_outputs` to the number of targets"):
+        kg.build_model("line(20)", 1, num_outputs=outputs).fit(X, normal(24, *targets), verbose=0)
+
+
+def test_a_mapper_model_fits_and_saves(tmp_path):
+    model = kg.build_model(kg.from_mapper(X), 2, num_classes=3, seed=0)
+    losses = model.fit(X, LABELS, epochs=3, verbose=0).history["loss"]
+    model.save(tmp_path / "model.keras")
+    assert losses[-1] < losses[0]
+    assert_all_close([keras.models.load_model(tmp_path / "model.keras")(X)], [model(X)], 0)
