@@ -11,6 +11,7 @@ from scipy.spatial import distance
 from sklearn.metrics.pairwise import euclidean_distances
 
 from keras_geo._checks import check_choice, check_count
+from keras_geo.geometry._names import as_names
 from keras_geo.geometry._search import Neighborhood, Pairs
 
 Metric = str | Callable[[NDArray, NDArray], float]
@@ -124,7 +125,7 @@ class Columns:
 
 def read_table(X: Any) -> tuple[NDArray[np.float64], tuple[str, ...] | None]:
     """Returns `X` as a finite array, and its columns' names if it has any."""
-    names = tuple(map(str, X.columns)) if hasattr(X, "columns") else None
+    names = as_names(X.columns) if hasattr(X, "columns") else None
     try:
         table = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
     except (TypeError, ValueError) as error:

@@ -9,15 +9,10 @@ import numpy as np
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Geometry, as_geometry
-from keras_geo.geometry._base import Product
+from keras_geo.geometry._arranged import Arranged
 from keras_geo.layers import MaskedDense
 from keras_geo.models._blocks import Blocks
-from keras_geo.models._plan import (
-    plan_channels,
-    plan_head,
-    plan_levels,
-    plan_sharing,
-)
+from keras_geo.models._plan import plan_channels, plan_head, plan_levels, plan_sharing
 from keras_geo.models._scaling import Standardize
 from keras_geo.models._statistics import feature_statistics, lattice_statistics, split_data
 from keras_geo.models._task import Task
@@ -113,12 +108,12 @@ def build_model(
     )
 
     inputs, features = _input(geometry, input_channels, shared, adapt_to, task, per_feature)
-    x = features
+    x, nodes = features, geometry
+    if isinstance(geometry, Arranged):
+        # Its membership only reorders, and learning it would break the symmetry.
+        nodes, membership = geometry.lattice, "mean"
     if geometry.membership is not None:
-        # On a lattice a membership only reorders, and learning it would break the symmetry.
-        mode = "mean" if geometry.is_lattice else membership
-        x = blocks.membership(x, geometry.membership, mode, widths[0])
-    nodes = Product(*geometry.factors) if geometry.is_lattice else geometry
+        x = blocks.membership(x, geometry.membership, membership, widths[0])
     if filters is not None:
         x = blocks.filters(x, nodes, filters)
     levels = plan_levels(
@@ -162,9 +157,11 @@ def _input(
         # Scaling each feature apart would destroy the symmetry that shared weights rely on.
         pairs = enumerate(zip(geometry.factors, shared, strict=True))
         pooled = tuple(axis for axis, (f, share) in pairs if share and f.membership is None)
-        if geometry.is_lattice and geometry.membership is not None:
-            members = np.unique(geometry.membership.edges.inputs) if all(shared) else None
-            statistics, pooled = lattice_statistics(X, x.shape[1:], members), ()
+        if isinstance(geometry, Arranged):
+            pooled = ()  # The lattice's axes are not the input's.
+        if isinstance(geometry, Arranged) and all(shared):
+            members = np.unique(geometry.membership.edges.inputs)
+            statistics = lattice_statistics(X, x.shape[1:], members)
         else:
             statistics = feature_statistics(X, x.shape[1:], pooled)
         x = Standardize(*statistics, name="scaling")(x)

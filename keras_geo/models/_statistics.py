@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from keras_geo.geometry._names import as_names
+
 _BLOCK_VALUES = 4_000_000
 
 
@@ -20,7 +22,7 @@ def split_data(adapt_to: Any, feature_names: tuple[str, ...] | None) -> tuple[An
     """Returns `X` and `y`, which may be None, from `(X, y)` or from `X` alone."""
     X, y = adapt_to if _is_pair(adapt_to) else (adapt_to, None)
     if feature_names is not None and hasattr(X, "columns"):
-        _check_order(tuple(map(str, X.columns)), feature_names)
+        _check_order(as_names(X.columns), feature_names)
     if hasattr(X, "columns") and all(dtype.kind in "biuf" for dtype in X.dtypes):
         # NumPy makes objects of a frame that mixes in bools or nullable numbers.
         X = X.to_numpy(float, na_value=np.nan)
@@ -56,11 +58,10 @@ def feature_statistics(X: Any, shape: tuple[int, ...], pooled: tuple[int, ...]) 
     return _measure("X", X, pooled)
 
 
-def lattice_statistics(X: Any, shape: tuple[int, ...], members: NDArray | None) -> Statistics:
+def lattice_statistics(X: Any, shape: tuple[int, ...], members: NDArray) -> Statistics:
     """Measures each column, but with one value for all the `members` that share weights."""
     mean, scale = feature_statistics(X, shape, ())
-    if members is not None:
-        mean[members], scale[members] = _measure("X", X, (0,), members)
+    mean[members], scale[members] = _measure("X", X, (0,), members)
     return Statistics(mean, scale)
 
 
