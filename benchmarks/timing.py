@@ -72,7 +72,7 @@ def keras_runs(model, X, y, batch):
 def print_table(header, rows):
     print("\n| " + " | ".join(header) + " |\n|" + "---|" * len(header))
     for row in rows:
-        print("| " + " | ".join(map(str, row)) + " |")
+        print("| " + " | ".join(map(str, row)) + " |", flush=True)
     print(flush=True)
 
 

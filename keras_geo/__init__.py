@@ -5,6 +5,14 @@ Importing this package registers its layers, so that Keras's `load_model` opens 
 
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
+from keras_geo.evaluate import (
+    Comparison,
+    Explanation,
+    GeoClassifier,
+    GeoRegressor,
+    compare,
+    explain,
+)
 from keras_geo.geometry import (
     Circle,
     Geometry,
@@ -24,6 +32,10 @@ from keras_geo.models import build_model, export
 
 __all__ = [
     "Circle",
+    "Comparison",
+    "Explanation",
+    "GeoClassifier",
+    "GeoRegressor",
     "Geometry",
     "Graph",
     "Grid",
@@ -37,7 +49,9 @@ __all__ = [
     "Sphere",
     "Wiring",
     "build_model",
+    "compare",
     "discover",
+    "explain",
     "export",
     "from_mapper",
     "from_neighbors",

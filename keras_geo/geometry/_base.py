@@ -70,6 +70,11 @@ class Geometry(ABC):
         return (self,)
 
     @property
+    def saw_labels(self) -> bool:
+        """Whether this was learned by a function that was given `y`."""
+        return any("_saw_labels" in vars(part) for part in (self, *self.factors))
+
+    @property
     def is_lattice(self) -> bool:
         """Whether a shift by one node is a symmetry, apart from at the ends."""
         return False
@@ -87,6 +92,13 @@ class Geometry(ABC):
         if not name.startswith("_") or name in self.__dict__:
             raise AttributeError(f"A geometry is immutable. To change `{name}`, make a new one.")
         super().__setattr__(name, value)
+
+
+def learned_with(geometry: Geometry, y: Any) -> Geometry:
+    """Returns a geometry that has just been learned, with a record of whether `y` was given."""
+    if y is not None:
+        geometry._saw_labels = True
+    return geometry
 
 
 class Product(Geometry):

@@ -33,6 +33,14 @@ class UnevenLine(Geometry):
     def shape(self) -> tuple[int, ...]:
         return self._order.shape
 
+    @property
+    def ordering(self) -> Wiring | None:
+        """The wiring from the features to their places, or None where they come in order."""
+        places = np.arange(self.num_nodes)
+        if np.array_equal(self._order, places):
+            return None
+        return Wiring(self._order, places, shape=(self.num_nodes, self.num_nodes))
+
     def neighbors(self) -> Wiring:
         places = np.arange(self.num_nodes)
         starts = np.searchsorted(self._ends, places)

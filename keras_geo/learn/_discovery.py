@@ -11,6 +11,7 @@ from sklearn.preprocessing import normalize
 
 from keras_geo.geometry import Circle, Geometry, Grid, Line, Wiring
 from keras_geo.geometry._arranged import Arranged
+from keras_geo.geometry._base import learned_with
 from keras_geo.learn._chain import candidate_pairs, chain
 from keras_geo.learn._columns import read_table
 from keras_geo.learn._mapper import from_mapper
@@ -40,7 +41,7 @@ def discover(X: Any, y: Any = None) -> Geometry:
 
     Args:
         X: A table of shape `(samples, features)`. A data frame's columns name the features.
-        y: Not used. It is accepted so that every way to learn a geometry is called alike.
+        y: Only recorded, as `saw_labels`. Every way to learn a geometry is called alike.
 
     Returns:
         A geometry that takes the columns as they are. If its `is_lattice` is true, it also has
@@ -54,7 +55,7 @@ def discover(X: Any, y: Any = None) -> Geometry:
         >>> found.lattice, found.reordered
         (Line(40), True)
     """
-    return find_lattice(X) or from_mapper(X)
+    return learned_with(find_lattice(X) or from_mapper(X), y)
 
 
 def find_lattice(X: Any) -> Arranged | None:

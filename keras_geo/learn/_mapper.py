@@ -11,6 +11,7 @@ from sklearn.utils import check_random_state
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Geometry, Wiring
+from keras_geo.geometry._base import learned_with
 from keras_geo.geometry._cover import Cover, shared_features
 from keras_geo.learn._clustering import MAX_SET, NOISE, Clustering
 from keras_geo.learn._columns import Columns, Indices, Metric
@@ -93,7 +94,7 @@ class Mapper(BaseEstimator):
             if not levels or membership.shape[1] < levels[-1].shape[1]:
                 levels.append(membership)
         poolings = [shared_features(fine, coarse) for fine, coarse in pairwise(levels)]
-        self.geometry_: Geometry = Cover(levels, poolings, columns.names)
+        self.geometry_: Geometry = learned_with(Cover(levels, poolings, columns.names), y)
         return self
 
     def _check_options(self) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from keras_geo.geometry import Geometry
+from keras_geo.geometry._base import learned_with
 from keras_geo.geometry._metric import Spatial
 from keras_geo.learn._columns import Columns, Metric
 
@@ -20,7 +21,7 @@ def from_neighbors(
 
     Args:
         X: A table of shape `(samples, features)`. A data frame's columns name the features.
-        y: Not used. It is accepted so that every way to learn a geometry is called alike.
+        y: Only recorded, as `saw_labels`. Every way to learn a geometry is called alike.
         metric: As for `Mapper`.
         num_neighbors: How many others each column chooses.
 
@@ -33,4 +34,5 @@ def from_neighbors(
                [0, 0, 1, 1]])
     """
     columns = Columns(X, metric, np.random.RandomState(0))
-    return Spatial(len(columns.points), columns.neighbors(num_neighbors), columns.names)
+    pairs = columns.neighbors(num_neighbors)
+    return learned_with(Spatial(len(columns.points), pairs, columns.names), y)

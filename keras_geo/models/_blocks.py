@@ -13,7 +13,7 @@ from keras_geo.geometry._cover import shared_features
 from keras_geo.geometry._wiring import ProductWiring
 from keras_geo.layers import FixedFilters, GeoConv, MaskedDense, Pooling, Unpooling
 from keras_geo.models._plan import Level
-from keras_geo.models._sharpening import Sharpen
+from keras_geo.models._responses import Sharpen
 from keras_geo.models._task import output_dtype
 
 Tensor = Any

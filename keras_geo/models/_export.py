@@ -3,25 +3,31 @@
 import contextlib
 import errno
 import io
+import json
 import os
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import keras
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 _PROBABILITY_ACTIVATIONS = (keras.activations.softmax, keras.activations.sigmoid)
 
 
-def export(model: keras.Model, path: str | os.PathLike[str]) -> Path:
+def export(model: Any, path: str | os.PathLike[str]) -> Path:
     """Writes `model` as the next version in the folder `path`, whole or not at all.
 
     The SavedModel needs only TensorFlow. Its signature `serving_default` takes a batch of
     any size under the key `features`. It returns `probabilities` if the model ends in a
-    softmax or a sigmoid, and `predictions` otherwise.
+    softmax or a sigmoid, and `predictions` otherwise. A classifier's also returns, as text,
+    each row's `labels` and the `classes` that the probabilities belong to.
 
     Args:
-        model: A Keras model with one input and one output, on the TensorFlow backend.
+        model: A fitted `GeoClassifier` or `GeoRegressor`, or a Keras model with one input and
+            one output. Keras must be on its TensorFlow backend.
         path: The folder of versions, as TensorFlow Serving reads it. It is made if need be.
 
     Returns:
@@ -33,7 +39,10 @@ def export(model: keras.Model, path: str | os.PathLike[str]) -> Path:
             'Call `model.save("model.keras")`, then load that file and export it in a process '
             "with KERAS_BACKEND=tensorflow."
         )
-    archive = _archive(model)
+    classes, names = getattr(model, "classes_", None), getattr(model, "feature_names_in_", None)
+    if isinstance(model, BaseEstimator):
+        check_is_fitted(model)
+    archive = _archive(getattr(model, "model_", model), classes)
     folder = Path(path)
     folder.mkdir(parents=True, exist_ok=True)
     # A server ignores folders that are not numbers, so it never sees a version half written.
@@ -41,10 +50,13 @@ def export(model: keras.Model, path: str | os.PathLike[str]) -> Path:
         draft = Path(scratch, "model")
         with contextlib.redirect_stdout(io.StringIO()):
             archive.write_out(str(draft), verbose=False)
+        if names is not None:
+            (draft / "assets.extra").mkdir()
+            (draft / "assets.extra" / "features.json").write_text(json.dumps(list(names)))
         return _publish(draft, folder)
 
 
-def _archive(model: keras.Model) -> Any:
+def _archive(model: keras.Model, classes: Any) -> Any:
     import tensorflow as tf
 
     inputs: Any = getattr(model, "inputs", ())
@@ -53,18 +65,32 @@ def _archive(model: keras.Model) -> Any:
         raise ValueError(
             f"`export` takes a Keras model with one input and one output, but this "
             f"{type(model).__name__} has {len(inputs)} and {len(outputs)}. Pass a model from "
-            "`build_model`, or a functional or Sequential model that starts with `keras.Input`."
+            "`build_model`, a functional or Sequential model that starts with `keras.Input`, or "
+            "a fitted GeoClassifier or GeoRegressor."
         )
     key = "probabilities" if _ends_in_probabilities(model) else "predictions"
 
     def serve(features: Any) -> dict[str, Any]:
-        return {key: keras.tree.flatten(model(features, training=False))[0]}
+        values = keras.tree.flatten(model(features, training=False))[0]
+        if classes is None:
+            return {key: values}
+        names = tf.broadcast_to(_class_names(classes), tf.shape(values))
+        labels = tf.gather(names, tf.argmax(values, -1), batch_dims=len(values.shape) - 1)
+        return {key: values, "classes": names, "labels": labels}
 
     archive = keras.export.ExportArchive()
     archive.track(model)
     spec = tf.TensorSpec((None, *inputs[0].shape[1:]), inputs[0].dtype, name="features")
     archive.add_endpoint("serve", serve, input_signature=[spec])
     return archive
+
+
+def _class_names(classes: Any) -> Any:
+    """Returns the names as text, with a row for each of several targets, padded with ""."""
+    if not isinstance(classes, list):
+        return [str(name) for name in classes]
+    width = max(map(len, classes))
+    return np.array([_class_names(own) + [""] * (width - len(own)) for own in classes])
 
 
 def _ends_in_probabilities(layer: keras.Layer) -> bool:

@@ -1,7 +1,7 @@
-"""The layers that keep a data set's units inside a model."""
+"""The layers that keep a data set's units and ranges inside a model."""
 
 import math
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import keras
 import numpy as np
@@ -13,17 +13,19 @@ from keras_geo._packing import pack, unpack
 Tensor = Any
 
 
-class _Affine(keras.layers.Layer):
-    """Holds a mean and a scale, which broadcast against one sample.
+class _Measured(keras.layers.Layer):
+    """Holds arrays of one shape that were measured on data, and broadcast against one sample.
 
     They are weights, so that they travel with the trained ones, and are in the config too,
     so that a clone starts with them.
     """
 
-    def __init__(self, mean: ArrayLike, scale: ArrayLike, **kwargs: Any) -> None:
+    _names: ClassVar[tuple[str, ...]]
+
+    def __init__(self, *arrays: ArrayLike, **kwargs: Any) -> None:
         super().__init__(**{"dtype": keras.config.floatx(), **kwargs})
-        self.mean = self._constant("mean", mean)
-        self.scale = self._constant("scale", scale)
+        for name, values in zip(self._names, arrays, strict=True):
+            setattr(self, name, self._constant(name, values))
         self.built = True
 
     def _constant(self, name: str, values: ArrayLike) -> keras.Variable:
@@ -38,33 +40,63 @@ class _Affine(keras.layers.Layer):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        return {
-            **super().get_config(),
-            "shape": list(self.mean.shape),
-            "mean": pack(self.mean.numpy(), "<f8"),
-            "scale": pack(self.scale.numpy(), "<f8"),
-        }
+        arrays = {name: pack(getattr(self, name).numpy(), "<f8") for name in self._names}
+        return {**super().get_config(), "shape": list(self.weights[0].shape), **arrays}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         config = dict(config)
         shape = config.pop("shape")
-        for key in ("mean", "scale"):
-            config[key] = unpack(config[key], "<f8", math.prod(shape)).reshape(shape)
-        return cls(**config)
+        arrays = [unpack(config.pop(name), "<f8", math.prod(shape)) for name in cls._names]
+        return cls(*(array.reshape(shape) for array in arrays), **config)
 
 
 @keras.saving.register_keras_serializable("keras_geo")
-class Standardize(_Affine):
+class Standardize(_Measured):
     """Computes `(x - mean) / scale`, and gives a missing value (NaN) the mean."""
+
+    _names = ("mean", "scale")
 
     def call(self, inputs: Tensor) -> Tensor:
         return ops.where(ops.isnan(inputs), 0.0, inputs - self.mean) / self.scale
 
 
 @keras.saving.register_keras_serializable("keras_geo")
-class Unstandardize(_Affine):
+class Unstandardize(_Measured):
     """Computes `x * scale + mean`, which returns predictions to the targets' units."""
+
+    _names = ("mean", "scale")
 
     def call(self, inputs: Tensor) -> Tensor:
         return inputs * self.scale + self.mean
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Impute(_Measured):
+    """Replaces a missing value (NaN) by `fill`."""
+
+    _names = ("fill",)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.where(ops.isnan(inputs), self.fill, inputs)
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Clip(_Measured):
+    """Holds each value between `low` and `high`."""
+
+    _names = ("low", "high")
+
+    def call(self, inputs: Tensor) -> Tensor:
+        return ops.minimum(ops.maximum(inputs, self.low), self.high)
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Log(_Measured):
+    """Computes `log(1 + x / unit)`, mirrored for negative values."""
+
+    _names = ("unit",)
+
+    def call(self, inputs: Tensor) -> Tensor:
+        sign = ops.where(inputs < 0, -1.0, 1.0)
+        return sign * ops.log1p(sign * inputs / self.unit)

@@ -1,0 +1,285 @@
+"""Tries the paths that suit the data and the geometry, and scores each on held-out rows."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+from sklearn.utils.extmath import randomized_svd
+
+from keras_geo.ensemble._features import FIXED, Features, Table, Tensor, dense, fixed
+from keras_geo.ensemble._filters import filter_features
+from keras_geo.ensemble._layout import Layout
+from keras_geo.ensemble._preprocessing import DERIVATIVES, Steps, plausible_steps, preprocess
+from keras_geo.ensemble._ridge import Head, Matrix, Ridge
+from keras_geo.ensemble._signals import Signals
+from keras_geo.ensemble._targets import Sample
+from keras_geo.geometry._regions import regions
+from keras_geo.layers import MaskedDense, Pooling
+from keras_geo.models._scaling import Standardize
+
+_SCREENINGS = (1, 2, 4)
+_COMPONENTS = 256
+_FEW_ROWS = 500
+"""Up to this many rows every path is cheap. Above it, the less promising are left out."""
+_LOCAL_NODES = 256
+_LOCAL_WEIGHTS = 1_000_000
+
+
+class Options(NamedTuple):
+    """What an estimator's parameters ask of the search."""
+
+    steps: Steps | None
+    paths: str
+    width: float
+    progress: Callable[[str], object]
+
+
+class Path(NamedTuple):
+    """Fixed layers from the input to a flat tensor, and a head fitted to it."""
+
+    name: str
+    geometric: bool
+    tensor: Tensor
+    head: Head
+    screening: int
+    penalty: float
+    held_out: Matrix
+    curve: dict[float, float]
+    """The held-out loss at each penalty that was tried."""
+    nodes: Nodes | None
+
+    @property
+    def loss(self) -> float:
+        return self.curve.get(self.penalty, 0.0)
+
+
+class Nodes(NamedTuple):
+    """A path's values on the geometry, which can serve as derived features."""
+
+    name: str
+    tensor: Tensor
+
+
+class _Scaled(NamedTuple):
+    """Flat features whose standardised `table` lacks `offset` where centring would fill it in."""
+
+    name: str
+    geometric: bool
+    source: Features
+    tensor: Tensor
+    table: Table
+    offset: Matrix
+    nodes: Nodes | None
+
+
+class Search:
+    """Collects paths. Only heads are kept, so memory holds one table of features at a time."""
+
+    def __init__(
+        self, sample: Sample, layout: Layout, options: Options, random: np.random.Generator
+    ) -> None:
+        self._sample, self._layout, self._options, self._random = sample, layout, options, random
+        self._few = len(sample.scores) <= _FEW_ROWS
+        self._paths: list[Path] = []
+
+    def run(self, columns: Features) -> list[Path]:
+        given, lattice = self._options.steps, self._layout.geometry.is_lattice
+        choices = [given] if given is not None else plausible_steps(columns.values, self._layout)
+        ranked = self._try_columns(columns, choices)
+        # Filters take their own differences, and scaling a row would hide its size from them.
+        steps = choices[0] if lattice else ranked[0]
+        columns = preprocess(columns, steps, self._layout)
+        self._try_means(columns, steps)
+        if self._options.paths != "plain":
+            if not lattice:
+                self._try_local(columns, steps)
+            if any(factor.is_lattice for factor in self._layout.geometry.factors):
+                self._try_filters(columns)
+        return self._paths
+
+    def _try_columns(self, columns: Features, choices: list[Steps]) -> list[Steps]:
+        """Tries each preprocessing and scaling, and returns the steps from the best."""
+        losses = {}
+        for steps in choices:
+            features = preprocess(columns, steps, self._layout)
+            for scaling in _scalings(features, first=steps == choices[0], steps=steps):
+                scaled = self._columns(features, steps, scaling)
+                losses[steps, scaling] = self._linear(scaled).loss
+                if self._few:
+                    self._elaborate(scaled)
+        ranked = sorted(losses, key=losses.__getitem__)
+        for steps, scaling in [] if self._few else ranked[:2]:
+            features = preprocess(columns, steps, self._layout)
+            self._elaborate(self._columns(features, steps, scaling))
+        return [steps for steps, _ in ranked]
+
+    def _columns(self, features: Features, steps: Steps, scaling: str) -> _Scaled:
+        name = ", ".join(("columns", *steps, f"{scaling} scale"))
+        return _scale(features, scaling, name, not set(steps).isdisjoint(DERIVATIVES))
+
+    def _elaborate(self, scaled: _Scaled) -> None:
+        if scaled.geometric or self._options.paths != "geometric":
+            self._screened(scaled)
+            self._dense(scaled)
+
+    def _try_means(self, columns: Features, steps: Steps) -> None:
+        """Tries the mean of each node's features, at levels about four times apart."""
+        geometry = self._layout.geometry
+        x = self._on_geometry(columns)
+        size, chosen = math.prod(geometry.input_shape), []
+        for level, region in enumerate(regions(geometry)):
+            named = not level and geometry.membership is not None
+            if named or 2 <= region.shape[1] <= size / 3.5:
+                size = region.shape[1]
+                chosen.append((level, Pooling(region)(x)))
+        chosen = (chosen or [(0, x)])[: 4 if self._few else 2]
+        for (level, _), means in zip(chosen, columns.reach([y for _, y in chosen]), strict=True):
+            name = ", ".join((f"means at level {level}", *steps))
+            nodes = Nodes(f"level{level}", means.tensor) if level == chosen[0][0] else None
+            scaled = _scale(means, "soft", name, True, nodes)
+            self._linear(scaled)
+            if self._few and self._options.paths != "plain":
+                self._screened(scaled)
+                self._dense(scaled)
+
+    def _try_local(self, columns: Features, steps: Steps) -> None:
+        """Tries a wide layer in which each node reads its own features, or its neighbours'."""
+        geometry, wiring = self._layout.geometry, None
+        for region in regions(geometry):
+            wiring = region if region.num_edges > region.shape[1] else geometry.neighbors()
+            if region.shape[1] <= _LOCAL_NODES:
+                break
+        assert wiring is not None
+        x = self._on_geometry(columns)
+        count = min(self._width() / wiring.shape[1], _LOCAL_WEIGHTS / wiring.num_edges)
+        layer = MaskedDense(wiring, math.ceil(count), activation="relu", **FIXED)
+        kernel = self._random.normal(size=(wiring.num_edges, x.shape[2], layer.channels or 1))
+        kernel /= np.sqrt(x.shape[2] * wiring.degrees[wiring.edges.outputs])[:, None, None]
+        bias = self._random.normal(0, 0.5, (wiring.shape[1], kernel.shape[2]))
+        local = columns.reach([fixed(layer, x.shape[1:], kernel, bias)(x)])[0]
+        self._linear(_scale(local, "common", ", ".join(("local layer", *steps)), True))
+
+    def _try_filters(self, columns: Features) -> None:
+        signals = Signals(columns, self._layout, self._random, self._options.width)
+        for tensors in filter_features(signals):
+            found = signals.source.reach(list(tensors.values()))
+            for name, features in zip(tensors, found, strict=True):
+                nodes = Nodes(name.replace(" ", "_"), features.tensor)
+                in_place = features.tensor.shape[1] > 1
+                scaled = _scale(features, "common" if in_place else "each", name, True, nodes)
+                self._linear(scaled)
+                if self._few:
+                    self._screened(scaled)
+                if in_place or name == "patterns":
+                    self._dense(scaled)
+
+    def _on_geometry(self, columns: Features) -> Tensor:
+        scaling = "common" if self._layout.geometry.is_lattice else "soft"
+        return self._layout.place(Standardize(*_statistics(columns, scaling))(columns.tensor))
+
+    def _width(self) -> int:
+        return math.ceil(self._options.width * np.clip(4 * len(self._sample.scores), 2048, 6144))
+
+    def _linear(self, scaled: _Scaled, screening: int = 0) -> Path:
+        name = f"{scaled.name}, screened {screening}" if screening else scaled.name
+        self._options.progress(name)
+        ridge = Ridge(scaled.table, self._sample, screening)
+        penalty, held_out, curve = ridge.search()
+        kernel, bias = ridge.solve(penalty)
+        head = Head(kernel.astype(np.float32), bias + scaled.offset @ kernel)
+        path = Path(
+            name,
+            scaled.geometric,
+            scaled.tensor,
+            head,
+            screening,
+            penalty,
+            held_out,
+            curve,
+            scaled.nodes,
+        )
+        self._paths.append(path)
+        return path
+
+    def _screened(self, scaled: _Scaled) -> None:
+        rows, size = scaled.table.shape
+        if not self._sample.splits or size < max(8, rows / 8):
+            return
+        best = next(path.loss for path in self._paths if path.name == scaled.name)
+        for screening in _SCREENINGS:
+            loss = self._linear(scaled, screening).loss
+            # On few rows, noise can hide the gain of a mild screening but not of a strong one.
+            if loss > best * (1 + 10 / rows):
+                break
+            best = min(best, loss)
+
+    def _dense(self, scaled: _Scaled) -> None:
+        """Tries a wide random layer on the features' main directions."""
+        if not self._sample.splits:
+            return
+        table, x, seed = scaled.table, scaled.tensor, int(self._random.integers(2**31))
+        count = min(_COMPONENTS, *table.shape)
+        _, sizes, directions = randomized_svd(table, count, n_iter=1, random_state=seed)
+        # Leaning a little towards the strong directions spends fewer units on noise.
+        leaning = (sizes / max(sizes[0], 1e-30)) ** 0.125
+        spread = max(np.linalg.norm(sizes * leaning) / math.sqrt(table.shape[0]), 1e-6)
+        x = dense(directions.T * (leaning / spread).astype(np.float32), np.zeros(count))(x)
+        kernel = self._random.standard_normal((count, self._width()), np.float32)
+        x = dense(kernel, self._random.normal(size=kernel.shape[1:]), activation="relu")(x)
+        name = f"{scaled.name}, dense layer"
+        hidden = scaled.source.reach([x])[0]
+        self._linear(_scale(hidden, "common", name, scaled.geometric, scaled.nodes))
+
+
+def _scalings(features: Features, *, first: bool, steps: Steps) -> Iterator[str]:
+    """Yields the scalings that differ enough on these columns to be worth a try."""
+    deviation = features.measure().scale
+    low, high = np.quantile(deviation[deviation > 0], [0.05, 0.95]) if deviation.any() else (1, 1)
+    yield "soft"
+    if high > 2 * low:
+        yield "common"
+    if first and deviation.any() and deviation.max() > 10 * deviation[deviation > 0].min():
+        yield "each"
+
+
+def _statistics(features: Features, scaling: str) -> tuple[NDArray, NDArray]:
+    """Returns the means and the scales.
+
+    "each" divides a column by its own deviation, and "common" all by the same number. "soft"
+    adds the median deviation to a column's own, so that nearly silent ones are not amplified.
+    A column that is constant here is ignored.
+    """
+    mean, deviation = features.measure()
+    varied = deviation[deviation > 0] if deviation.any() else np.ones(1)
+    typical = np.median(varied)
+    scale = {
+        "each": deviation + typical * 1e-9,
+        "soft": (deviation + typical) / 2,
+        "common": np.full_like(deviation, np.sqrt(np.mean(varied**2))),
+    }[scaling]
+    return mean, np.where(deviation > 0, scale, np.inf)
+
+
+def _scale(
+    features: Features, scaling: str, name: str, geometric: bool, nodes: Nodes | None = None
+) -> _Scaled:
+    mean, scale = _statistics(features, scaling)
+    x = features.tensor
+    x = Standardize(mean, scale)(
+        x if len(x.shape) == 2 else keras.layers.Flatten("channels_last")(x)
+    )
+    if sparse.issparse(features.values):
+        table, offset = (
+            sparse.csr_array(features.values * (1 / scale).astype(np.float32)),
+            mean / scale,
+        )
+    else:
+        table, offset = features.values - mean.astype(np.float32), np.zeros_like(mean)
+        table /= scale.astype(np.float32)
+    return _Scaled(name, geometric, features, x, table, offset, nodes)

@@ -1,0 +1,150 @@
+"""Says whether a geometry helps on a table, and how well the model does on new rows."""
+
+import html
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from keras_geo._checks import check_choice
+from keras_geo.evaluate._scoring import Interval
+from keras_geo.evaluate._validation import GEOMETRIC, GUESS, SHUFFLED, Validation
+
+_NEGLIGIBLE = 0.05
+"""A gain is too small to matter below this share of the error of guessing."""
+
+
+@dataclass(frozen=True, repr=False)
+class Comparison:
+    """What `compare` returns.
+
+    Attributes:
+        table: A row for each model: its `error` with a 95% interval from `low` to `high`, and
+            its `difference` from keras_geo's error, from `difference_low` to `difference_high`.
+            A positive difference is in keras_geo's favour.
+        metric: What the error is.
+        verdict: "helps", "does not help" or "cannot tell". None without rivals.
+        summary: The verdict and its reasons, in words.
+    """
+
+    table: pd.DataFrame
+    metric: str
+    verdict: str | None
+    summary: str
+
+    def __repr__(self) -> str:
+        return f"{self.readable().to_string()}\n\n{textwrap.fill(self.summary, 88)}"
+
+    def _repr_html_(self) -> str:
+        return f"{self.readable().to_html()}<p>{html.escape(self.summary)}</p>"
+
+    def readable(self) -> pd.DataFrame:
+        """Returns the table as text, with each interval in one cell."""
+        table = self.table
+        return pd.DataFrame(
+            {
+                self.metric: [f"{value:.3g}" for value in table["error"]],
+                "95% interval": [f"{row.low:.3g} to {row.high:.3g}" for row in table.itertuples()],
+                "above keras_geo by": [
+                    "" if name == GEOMETRIC else _spell(Interval(*row.iloc[3:]))
+                    for name, row in table.iterrows()
+                ],
+            },
+            index=table.index.rename(None),
+        )
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    geometry: Any = "auto",
+    groups: Any = None,
+    cv: Any = None,
+    task: str = "auto",
+    rivals: bool = True,
+    n_jobs: int | None = None,
+    random_state: Any = 0,
+    verbose: bool = False,
+    **options: Any,
+) -> Comparison:
+    """Answers the question: does this geometry help on this data?
+
+    On the same folds it scores the estimator, the same estimator with its columns shuffled over
+    the geometry, a dense net, and ridge, logistic regression, lasso, PLS, an SVM and trees. All
+    that is learned or tuned, a geometry too, comes from each fold's training rows alone.
+
+    The geometry helps if shuffling makes the error larger, by an interval that lies above 0. It
+    does not if that interval ends below 5% of the error of guessing. Otherwise one cannot tell.
+
+    Args:
+        X: As for `GeoClassifier.fit`.
+        y: Classes, or one or more columns of quantities.
+        geometry: As for `GeoClassifier`. One that has been given `y` is refused.
+        groups: Rows with the same value here stay on one side of every split.
+        cv: A number of folds, which keep copies of a row together; or a scikit-learn splitter,
+            or a list of (train, test) rows. If each fold trains on the past, inner ones do too.
+            By default there are five, of which ungrouped rows use enough to hold out 2,000.
+        task: "classification" or "regression". "auto" takes text and booleans for classes, and
+            whole numbers too, if they have at most 100 values with four rows each on average.
+        rivals: False scores the estimator alone, beside a guess, and gives no verdict.
+        n_jobs: How many folds joblib runs at once.
+        random_state: Seeds the folds and the models.
+        verbose: Whether to show progress, on stderr.
+        **options: Passed to `GeoClassifier` or `GeoRegressor`.
+
+    Returns:
+        The errors and the verdict. Where the largest class is 1.5 times the smallest or more,
+        every model weights the classes equally, and the error is 1 less the balanced accuracy.
+    """
+    check_choice("task", task, ("auto", "classification", "regression"))
+    validation = Validation(
+        X,
+        y,
+        groups=groups,
+        cv=cv,
+        task=task,
+        random_state=random_state,
+        geometry=geometry,
+        **options,
+    )
+    found, scorer = (
+        validation.predictions(rivals=rivals, n_jobs=n_jobs, verbose=verbose),
+        validation.scorer,
+    )
+    errors = {name: scorer.error(predicted) for name, predicted in found.items()}
+    gaps = {name: scorer.difference(found[name], found[GEOMETRIC]) for name in found}
+    others = sorted(set(found) - {GEOMETRIC, SHUFFLED, GUESS}, key=lambda n: (errors[n].value, n))
+    names = [name for name in (GEOMETRIC, SHUFFLED, *others, GUESS) if name in found]
+    table = pd.DataFrame(
+        [(*errors[name], *gaps[name]) for name in names],
+        pd.Index(names, name="model"),
+        ["error", "low", "high", "difference", "difference_low", "difference_high"],
+    )
+    sentences, verdict = [], None
+    if gaps[GUESS].low <= 0:
+        sentences.append("keras_geo is not clearly better than a guess that ignores the features.")
+    if rivals:
+        verdict = _verdict(gaps[SHUFFLED], errors[GUESS].value)
+        sentences += [
+            _against(others[0], gaps[others[0]]),
+            f"Shuffling the columns changes the error by {_spell(gaps[SHUFFLED])}.",
+            f"Does the geometry help? Verdict: {verdict}.",
+        ]
+    return Comparison(table, scorer.metric, verdict, " ".join(sentences))
+
+
+def _verdict(gap: Interval, guess: float) -> str:
+    if gap.low > 0 and gap.value > guess * _NEGLIGIBLE / 10:
+        return "helps"
+    return "does not help" if gap.high < guess * _NEGLIGIBLE else "cannot tell"
+
+
+def _against(name: str, gap: Interval) -> str:
+    outcome = "less" if gap.low > 0 else "more" if gap.high < 0 else "not clearly more or less"
+    return f"The best baseline ({name}) is {outcome} accurate than keras_geo."
+
+
+def _spell(interval: Interval) -> str:
+    return "{:+.3g} ({:+.3g} to {:+.3g})".format(*interval)

@@ -1,0 +1,161 @@
+"""Which features and nodes a fitted estimator relies on."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import keras
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+
+from keras_geo.ensemble import Layout
+from keras_geo.ensemble._features import as_dense, batch_size
+from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
+from keras_geo.geometry import Geometry
+from keras_geo.geometry._regions import regions
+from keras_geo.models._gradients import input_gradients
+
+_PAIRS = 256
+_GRADIENTS = 2_048
+"""Pairs times outputs, at most, unless that leaves under 32 pairs."""
+_MAX_REGIONS = 64
+
+
+@dataclass(frozen=True, repr=False)
+class Explanation:
+    """What `explain` returns. Each table starts with the most important row.
+
+    Attributes:
+        features: A row for each feature, by name: its `importance`, then one column for each
+            class or target, then the `column` of X that it is.
+        nodes: The same for each node, with its `members` as a list of features' names.
+        geometry: The estimator's geometry.
+        on_geometry: The importance at each feature of the geometry, in its own order.
+    """
+
+    features: pd.DataFrame
+    nodes: pd.DataFrame
+    geometry: Geometry
+    on_geometry: NDArray[np.float64]
+
+    def __repr__(self) -> str:
+        features, nodes = self._leaders()
+        return f"Features\n{features.to_string()}\n\nNodes\n{nodes.to_string()}"
+
+    def _repr_html_(self) -> str:
+        return "".join(table.to_html() for table in self._leaders())
+
+    def _leaders(self) -> tuple[pd.DataFrame, pd.DataFrame]:
+        nodes = self.nodes.head(5).round(3)
+        members = [", ".join(names[:4]) + ", ..." * (len(names) > 4) for names in nodes["members"]]
+        return self.features.head(10).drop(columns="column").round(3), nodes.assign(members=members)
+
+
+def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
+    """Returns the importance of each feature and each node, for each class or target.
+
+    The difference between the outputs for two rows of `X` is shared out among the features, by
+    the model's slope on the way from one row to the other (expected gradients; Erion and others,
+    2021). Importance is the mean size of that share, in logits or in the target's standard
+    deviations. A node's share is the sum of its members', so theirs can cancel.
+
+    The nodes are the geometry's own if they are sets of features, and otherwise those of its
+    first level with at most 64.
+
+    Args:
+        estimator: A fitted `GeoClassifier` or `GeoRegressor`.
+        X: At least two rows like those that it was fitted to. Up to 256 are used.
+    """
+    if not isinstance(estimator, GeoClassifier | GeoRegressor):
+        raise TypeError(
+            f"`explain` takes a fitted GeoClassifier or GeoRegressor, but this is a "
+            f"{type(estimator).__name__}. For a pipeline, pass its last step and that step's input."
+        )
+    rows = estimator._read_like_fit(X)
+    if rows.shape[0] < 2:
+        raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
+    model, geometry = estimator.model_, estimator.geometry_
+    layout = Layout(geometry, model.input_shape[1:], estimator._names)
+    names = np.array(estimator._names or _default_names(layout.shape), object)
+    members, node_names = _nodes(layout)
+    outputs, directions = _outputs(estimator)
+
+    by_feature, by_node = _mean_shares(model, rows, directions, members)
+    features = _table(by_feature, outputs, pd.Index(names, name="feature"))
+    features.insert(len(features.columns), "column", np.arange(len(names)))
+    nodes = _table(by_node, outputs, pd.Index(node_names, name="node"))
+    lists = [names[own].tolist() for own in np.split(members.indices, members.indptr[1:-1])]
+    nodes.insert(len(nodes.columns), "members", lists)
+    places = layout.members(None).to_scipy()
+    on_geometry = places.T @ by_feature.mean(axis=0) / places.sum(axis=0)
+    return Explanation(_ranked(features), _ranked(nodes), geometry, on_geometry)
+
+
+def _mean_shares(
+    model: keras.Model, rows: Any, directions: NDArray, members: sparse.csc_array
+) -> tuple[NDArray, NDArray]:
+    """Returns the mean size of each output's shares, by feature and by node."""
+    # Filling in missing values comes first, and the scores before the softmax or the units.
+    impute = model.get_layer("impute")
+    function = keras.Function(impute.output, model.layers[-1].input)
+    random, count = np.random.default_rng(0), rows.shape[0]
+    pairs = int(np.clip(_GRADIENTS // len(directions), 32, _PAIRS))
+    ends = np.resize(random.permutation(count), pairs)
+    starts = (ends + random.integers(1, count, pairs)) % count
+    along = random.permutation(pairs).astype(np.float32)[:, None] / pairs + 0.5 / pairs
+    directions = directions.reshape(-1, *function.outputs[0].shape[1:])
+    by_feature, by_node = (np.zeros((len(directions), size)) for size in members.shape)
+    size = batch_size(function)
+    for batch in (slice(first, first + size) for first in range(0, pairs, size)):
+        start, end = (np.asarray(impute(as_dense(rows[own[batch]]))) for own in (starts, ends))
+        slopes = input_gradients(function, start + along[batch] * (end - start), directions)
+        for output, shares in enumerate(slopes * (end - start)):
+            by_feature[output] += np.abs(shares).sum(axis=0)
+            by_node[output] += np.abs(shares @ members).sum(axis=0)
+    return by_feature / pairs, by_node / pairs
+
+
+def _outputs(estimator: Any) -> tuple[list[Any], NDArray[np.float32]]:
+    """Returns each output's name, and the combination of the model's scores that it is."""
+    count = estimator.n_outputs_
+    if isinstance(estimator, GeoRegressor):
+        return [f"target {number}" for number in range(count)], np.eye(count, dtype=np.float32)
+    names, directions = [], []
+    for target, classes in enumerate(estimator.classes_ if count > 1 else [estimator.classes_]):
+        for number, name in enumerate(classes.tolist()):
+            direction = np.zeros((count, estimator.model_.output_shape[-1]), np.float32)
+            direction[target, : len(classes)] = np.eye(len(classes))[number] - 1 / len(classes)
+            directions.append(direction)
+            names.append(name if count == 1 else f"target {target}: {name}")
+    return [
+        f"class {n}" if n in ("importance", "column", "members") else n for n in names
+    ], np.array(directions)
+
+
+def _nodes(layout: Layout) -> tuple[sparse.csc_array, list[str]]:
+    """Returns the `(columns, nodes)` matrix of members, and the nodes' names."""
+    geometry = layout.geometry
+    for level, region in enumerate(regions(geometry)):  # noqa: B007 (the last one is wanted)
+        if geometry.membership is not None or region.shape[1] <= _MAX_REGIONS:
+            break
+    names = getattr(geometry, "node_names", None)
+    names = names or [f"level{level}_node{node}" for node in range(region.shape[1])]
+    return sparse.csc_array(layout.members(region).to_scipy() > 0, dtype=np.float32), list(names)
+
+
+def _default_names(shape: tuple[int, ...]) -> list[str]:
+    if len(shape) == 1:
+        return [f"x{column}" for column in range(math.prod(shape))]
+    return [f"x{list(place)}" for place in np.ndindex(shape)]
+
+
+def _table(values: NDArray, outputs: list[Any], index: pd.Index) -> pd.DataFrame:
+    table = pd.DataFrame(values.T, index, pd.Index(outputs, dtype=object))
+    table.insert(0, "importance", values.mean(axis=0))
+    return table
+
+
+def _ranked(table: pd.DataFrame) -> pd.DataFrame:
+    return table.sort_values("importance", ascending=False, kind="stable")

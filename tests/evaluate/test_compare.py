@@ -1,0 +1,110 @@
+"""`compare` finds a geometry that is there, and nothing where there is nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.cross_decomposition import PLSRegression
+from sklearn.linear_model import Ridge
+from sklearn.model_selection import KFold, TimeSeriesSplit
+
+import keras_geo as kg
+from keras_geo.evaluate import _baselines, _choice
+from keras_geo.evaluate._scoring import Scorer
+from tests.evaluate.tables import motifs, people, shifted
+from tests.support import normal
+
+QUICK = {"width": 0.1, "cv": 3}
+
+
+def test_a_planted_geometry_helps():
+    result = kg.compare(*motifs(90), geometry="circle(96)", width=0.1)
+    assert result.verdict == "helps"
+    assert str(result).endswith("helps.")
+    assert set(result.table.index) >= {
+        "dense net",
+        "ridge",
+        "logistic",
+        "lasso",
+        "PLS",
+        "SVM",
+        "trees",
+    }
+    assert result.table["error"].idxmin() == "keras_geo"
+
+
+def test_a_geometry_that_means_nothing_does_not():
+    X = normal(90, 16)
+    result = kg.compare(
+        X, X @ normal(16, seed=1) + normal(90, seed=2) / 3, geometry="line(16)", **QUICK
+    )
+    assert (result.verdict, result.metric) == ("does not help", "RMSE")
+    assert (
+        result.table.loc[["keras_geo", "ridge", "lasso", "PLS"], "error"].between(0.25, 0.5).all()
+    )
+
+
+def test_random_labels_score_at_chance_though_the_lens_sees_them():
+    X, y = normal(90, 300), np.arange(90) % 2
+    result = kg.compare(X, y, geometry=kg.Mapper(lens="target"), **QUICK)
+    assert result.table["error"].between(35, 65).all()
+    assert result.verdict != "helps"
+    assert "not clearly better than a guess" in result.summary
+
+
+def test_groups_and_copies_of_a_row_stay_on_one_side():
+    X, y, groups = people(30)
+    error = lambda *data, **more: (
+        kg.compare(*data, rivals=False, **QUICK, **more).table["error"].iloc[0]
+    )
+    assert error(X, y) < 10
+    assert error(X, y, groups=groups) > 30
+    assert error(np.repeat(X[::6], 4, axis=0), np.repeat(y[::6], 4)) > 30
+    with pytest.raises(ValueError, match="both sides"):
+        kg.compare(X, y, groups=groups, cv=list(KFold(3, shuffle=True, random_state=0).split(X)))
+
+
+def test_the_geometry_is_learned_from_each_folds_training_rows(monkeypatch):
+    seen = []
+    monkeypatch.setattr(_choice, "from_neighbors", lambda X: seen.append(X) or kg.from_neighbors(X))
+    X, y = shifted()
+    kg.compare(X, y, geometry="neighbors", cv=TimeSeriesSplit(2), rivals=False, width=0.1)
+    assert [table.tolist() for table in seen] == [X[:20].tolist(), X[:40].tolist()]
+
+
+@pytest.mark.parametrize("learn", [kg.from_mapper, kg.from_neighbors, kg.discover])
+def test_a_geometry_that_was_given_the_labels_is_refused(learn):
+    X, y = shifted()
+    assert not learn(X).saw_labels
+    assert (learn(X, y) * kg.Line(2)).saw_labels
+    with pytest.raises(ValueError, match="learned with `y`"):
+        kg.compare(X, y, geometry=learn(X, y))
+
+
+def test_uneven_classes_count_alike_and_workers_change_nothing():
+    X, y = shifted(90, classes=9)
+    X, y = pd.DataFrame(X, columns=list("abcdefghijkl")), np.where(y == 0, "rare", "common")
+    result, parallel = (kg.compare(X, y, rivals=False, n_jobs=jobs, **QUICK) for jobs in (1, 2))
+    assert result.metric == "balanced error, %"
+    assert result.table.loc["no features", "error"] == pytest.approx(50)
+    pd.testing.assert_frame_equal(result.table, parallel.table)
+
+
+def test_the_interval_is_nadeau_and_bengios():
+    y, splits = np.arange(500) % 2, list(KFold(5).split(range(500)))
+    wrong = np.arange(500) % 100 < np.repeat([5, 30, 10, 40, 15], 100)
+    half = stats.t.ppf(0.975, 4) * np.sqrt((1 / 5 + 1 / 4) * np.var([5, 30, 10, 40, 15], ddof=1))
+    assert Scorer(y, splits, None, balanced=False).difference(y ^ wrong, y) == pytest.approx(
+        (20, 20 - half, 20 + half)
+    )
+
+
+def test_the_shortcuts_in_the_baselines_equal_the_plain_models():
+    X, new, y = (
+        normal(*shape, seed=i).astype(float) for i, shape in enumerate([(30, 90), (5, 90), (30, 1)])
+    )
+    problem = _baselines.Problem(X, y, np.ones(30), [], 0)
+    pls = PLSRegression(3, scale=False).fit(X, y).predict(new)
+    np.testing.assert_allclose(next(_baselines._pls(problem, new, 2)), pls, atol=1e-6)
+    ridge = Ridge(90).fit(X, y).predict(new).reshape(-1, 1)
+    np.testing.assert_allclose(next(_baselines._ridge(problem, new, 2)), ridge, atol=1e-6)
