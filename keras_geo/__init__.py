@@ -3,6 +3,9 @@
 Importing this package registers its layers, so that Keras's `load_model` opens its models.
 """
 
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
 from keras_geo.evaluate import (
@@ -13,6 +16,7 @@ from keras_geo.evaluate import (
     compare,
     explain,
 )
+from keras_geo.files import Dataset, load, read_data, read_geometry, save, stream_data
 from keras_geo.geometry import (
     Circle,
     Geometry,
@@ -26,6 +30,7 @@ from keras_geo.geometry import (
     Points,
     Sphere,
     Wiring,
+    as_geometry,
 )
 from keras_geo.learn import Mapper, discover, from_mapper, from_neighbors
 from keras_geo.models import build_model, export
@@ -33,6 +38,7 @@ from keras_geo.models import build_model, export
 __all__ = [
     "Circle",
     "Comparison",
+    "Dataset",
     "Explanation",
     "GeoClassifier",
     "GeoRegressor",
@@ -48,6 +54,7 @@ __all__ = [
     "Points",
     "Sphere",
     "Wiring",
+    "as_geometry",
     "build_model",
     "compare",
     "discover",
@@ -56,6 +63,19 @@ __all__ = [
     "from_mapper",
     "from_neighbors",
     "layers",
+    "load",
+    "plot",
+    "read_data",
+    "read_geometry",
+    "save",
+    "stream_data",
 ]
 
 _check_versions()
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """Imports `plot`, and with it Matplotlib, when it is first used."""
+    if name != "plot":
+        raise AttributeError(f"module 'keras_geo' has no attribute {name!r}")
+    return _import_module("keras_geo.plot")

@@ -63,7 +63,7 @@ def fit_ensemble(
     splits = [(train, np.flatnonzero(np.isin(first, rest))) for train, rest in held if rest.size]
     sample = Sample(targets.scores(first), weights[first], splits)
 
-    found = Search(sample, layout, options, random).run(columns)
+    found = Search(sample, layout, options, random, targets.zero).run(columns)
     paths = [p for p in found if options.paths != ("plain" if p.geometric else "geometric")]
     shares = _blend(paths, sample)
     kept = [path for path, share in zip(paths, shares, strict=True) if share]
@@ -73,10 +73,8 @@ def fit_ensemble(
     if len(chunks) > 1:
         heads = _fit_to_chunks(inputs, kept, X, targets, weights, chunks, options)
     outputs = [
-        dense(kernel * share * gains, share * (bias * gains + offsets), name=f"path_{number}")(
-            path.tensor
-        )
-        for number, (path, (kernel, bias), share) in enumerate(
+        _output(path, head, share * gains, share * offsets, f"path_{number}")
+        for number, (path, head, share) in enumerate(
             zip(kept, heads, shares[shares > 0], strict=True), 1
         )
     ]
@@ -86,6 +84,15 @@ def fit_ensemble(
     return Ensemble(
         model, keras.Model(inputs, nodes.tensor, name=nodes.name), _describe(paths, shares, sample)
     )
+
+
+def _output(path: Path, head: Head, gains: Matrix, offsets: Matrix, name: str) -> Tensor:
+    """Returns the path's scores, times `gains` and plus `offsets`."""
+    x = path.tensor
+    if path.zero is not None:
+        x = dense(*head, activation="relu")(x)
+        x, head = keras.layers.Multiply()([x, x]), Head(np.ones((1, 1)), np.array([path.zero]))
+    return dense(head.kernel * gains, head.bias * gains + offsets, name=name)(x)
 
 
 def _blend(paths: list[Path], sample: Sample) -> Matrix:
@@ -118,8 +125,8 @@ def _fit_to_chunks(
     total = sum(weights[rows].sum() for rows in chunks)
     for number, rows in enumerate(chunks, 1):
         options.progress(f"rows, part {number} of {len(chunks)}")
-        sample = Sample(targets.scores(rows), weights[rows], [])
         for path, kernel, bias in zip(paths, kernels, biases, strict=True):
+            sample = Sample(targets.scores(rows), weights[rows], [], path.zero)
             table = evaluate(inputs, [path.tensor], X[rows])[0]
             # The average has less variance than one head, so it needs less of a penalty.
             head = Ridge(table, sample, path.screening).solve(path.penalty / math.sqrt(len(chunks)))

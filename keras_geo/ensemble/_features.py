@@ -18,7 +18,7 @@ Tensor = Any
 Table = Any
 """Rows of numbers, as an array or a sparse matrix."""
 
-_BATCH_VALUES = 1_000_000
+_BATCH_VALUES = 1_500_000
 
 
 class Features(NamedTuple):

@@ -101,7 +101,8 @@ def plausible_steps(values: Table, layout: Layout) -> list[Steps]:
         found.append(("clip",))
     is_line = layout.is_sequence and isinstance(layout.geometry.factors[0], Line)
     if is_line and layout.geometry.num_nodes >= _WIDE and not sparse.issparse(values):
-        found += [("snv",), ("derivative",), ("second_derivative",), ("snv", "derivative")]
+        found += [("snv",), ("derivative",), ("second_derivative",)]
+        found += [("snv", "derivative"), ("derivative", "snv")]
     return found
 
 

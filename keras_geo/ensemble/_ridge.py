@@ -30,7 +30,7 @@ class Head(NamedTuple):
 
 
 class Ridge:
-    """Fits `sample.scores` from the columns of `table`.
+    """Fits `sample.fitted` from the columns of `table`.
 
     Args:
         table: One row for each of the sample's.
@@ -55,7 +55,8 @@ class Ridge:
 
         def loss(power: float) -> float:
             if power not in losses:
-                scores[power] = np.vstack([s.predict(10**power, held) for s, held in systems])
+                outputs = np.vstack([s.predict(10**power, held) for s, held in systems])
+                scores[power] = self._sample.restore(outputs)
                 losses[power] = self._sample.loss(scores[power])
             return losses[power]
 
@@ -83,7 +84,7 @@ class Ridge:
         """Returns what to multiply each column by, so that each score's best columns lead."""
         table, dtype = self._table[rows], self._table.dtype
         shares = self._sample.weights[rows] / self._sample.weights[rows].sum()
-        scores = self._sample.scores[rows] - shares @ self._sample.scores[rows]
+        scores = self._sample.fitted[rows] - shares @ self._sample.fitted[rows]
         squares = shares.astype(dtype) @ (table * table)
         variances = squares - (shares.astype(dtype) @ table) ** 2
         covariances = table.T @ (scores * shares[:, None]).astype(dtype)
@@ -103,10 +104,10 @@ class _System:
         screen: tuple[Rows, Matrix] | None,
     ) -> None:
         self._table, self._gram, self._rows, self._screen = table, gram, rows, screen
-        self._mean = np.average(sample.scores[rows], 0, sample.weights[rows])
+        self._mean = np.average(sample.fitted[rows], 0, sample.weights[rows])
         self._shares = (sample.weights[rows] / sample.weights[rows].sum()).astype(table.dtype)
         self._roots = np.sqrt(self._shares)[:, None]
-        self._right = self._roots * (sample.scores[rows] - self._mean).astype(table.dtype)
+        self._right = self._roots * (sample.fitted[rows] - self._mean).astype(table.dtype)
         if gram is None:
             weighted = _scale(table[rows].T, self._roots[:, 0])
             self._centre = weighted @ self._roots[:, 0]

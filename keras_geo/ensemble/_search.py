@@ -27,6 +27,8 @@ _SCREENINGS = (1, 2, 4)
 _COMPONENTS = 256
 _FEW_ROWS = 500
 """Up to this many rows every path is cheap. Above it, the less promising are left out."""
+_PROMISING = 1.6
+_DENSE = ", dense layer"
 _LOCAL_NODES = 256
 _LOCAL_WEIGHTS = 1_000_000
 
@@ -48,6 +50,7 @@ class Path(NamedTuple):
     tensor: Tensor
     head: Head
     screening: int
+    zero: float | None
     penalty: float
     held_out: Matrix
     curve: dict[float, float]
@@ -82,8 +85,14 @@ class Search:
     """Collects paths. Only heads are kept, so memory holds one table of features at a time."""
 
     def __init__(
-        self, sample: Sample, layout: Layout, options: Options, random: np.random.Generator
+        self,
+        sample: Sample,
+        layout: Layout,
+        options: Options,
+        random: np.random.Generator,
+        zero: float | None,
     ) -> None:
+        self._zero = zero
         self._sample, self._layout, self._options, self._random = sample, layout, options, random
         self._few = len(sample.scores) <= _FEW_ROWS
         self._paths: list[Path] = []
@@ -143,8 +152,7 @@ class Search:
             name = ", ".join((f"means at level {level}", *steps))
             nodes = Nodes(f"level{level}", means.tensor) if level == chosen[0][0] else None
             scaled = _scale(means, "soft", name, True, nodes)
-            self._linear(scaled)
-            if self._few and self._options.paths != "plain":
+            if self._promises(scaled) and self._few and self._options.paths != "plain":
                 self._screened(scaled)
                 self._dense(scaled)
 
@@ -172,12 +180,19 @@ class Search:
             for name, features in zip(tensors, found, strict=True):
                 nodes = Nodes(name.replace(" ", "_"), features.tensor)
                 in_place = features.tensor.shape[1] > 1
-                scaled = _scale(features, "common" if in_place else "each", name, True, nodes)
-                self._linear(scaled)
-                if self._few:
+                scaled = _scale(features, "common" if in_place else "firm", name, True, nodes)
+                if not self._promises(scaled):
+                    continue
+                if len(self._sample.scores) <= _FEW_ROWS / 2:
                     self._screened(scaled)
                 if in_place or name == "patterns":
                     self._dense(scaled)
+
+    def _promises(self, scaled: _Scaled) -> bool:
+        """Tries the plain head, and says whether it is near enough the best to build on."""
+        loss = self._linear(scaled).loss
+        rivals = (p for p in self._paths if p.geometric and _DENSE not in p.name)
+        return loss <= _PROMISING * min(path.loss for path in rivals)
 
     def _on_geometry(self, columns: Features) -> Tensor:
         scaling = "common" if self._layout.geometry.is_lattice else "soft"
@@ -186,10 +201,11 @@ class Search:
     def _width(self) -> int:
         return math.ceil(self._options.width * np.clip(4 * len(self._sample.scores), 2048, 6144))
 
-    def _linear(self, scaled: _Scaled, screening: int = 0) -> Path:
+    def _linear(self, scaled: _Scaled, screening: int = 0, zero: float | None = None) -> Path:
         name = f"{scaled.name}, screened {screening}" if screening else scaled.name
+        name = name if zero is None else f"{name}, root of the target"
         self._options.progress(name)
-        ridge = Ridge(scaled.table, self._sample, screening)
+        ridge = Ridge(scaled.table, self._sample._replace(zero=zero), screening)
         penalty, held_out, curve = ridge.search()
         kernel, bias = ridge.solve(penalty)
         head = Head(kernel.astype(np.float32), bias + scaled.offset @ kernel)
@@ -199,6 +215,7 @@ class Search:
             scaled.tensor,
             head,
             screening,
+            zero,
             penalty,
             held_out,
             curve,
@@ -232,9 +249,12 @@ class Search:
         x = dense(directions.T * (leaning / spread).astype(np.float32), np.zeros(count))(x)
         kernel = self._random.standard_normal((count, self._width()), np.float32)
         x = dense(kernel, self._random.normal(size=kernel.shape[1:]), activation="relu")(x)
-        name = f"{scaled.name}, dense layer"
+        name = scaled.name + _DENSE
         hidden = scaled.source.reach([x])[0]
-        self._linear(_scale(hidden, "common", name, scaled.geometric, scaled.nodes))
+        scaled = _scale(hidden, "common", name, scaled.geometric, scaled.nodes)
+        self._linear(scaled)
+        if self._zero is not None:
+            self._linear(scaled, zero=self._zero)
 
 
 def _scalings(features: Features, *, first: bool, steps: Steps) -> Iterator[str]:
@@ -252,14 +272,15 @@ def _statistics(features: Features, scaling: str) -> tuple[NDArray, NDArray]:
     """Returns the means and the scales.
 
     "each" divides a column by its own deviation, and "common" all by the same number. "soft"
-    adds the median deviation to a column's own, so that nearly silent ones are not amplified.
-    A column that is constant here is ignored.
+    adds the median deviation to a column's own, so that nearly silent ones are not amplified,
+    and "firm" a tenth of it. A column that is constant here is ignored.
     """
     mean, deviation = features.measure()
     varied = deviation[deviation > 0] if deviation.any() else np.ones(1)
     typical = np.median(varied)
     scale = {
         "each": deviation + typical * 1e-9,
+        "firm": deviation + typical / 10,
         "soft": (deviation + typical) / 2,
         "common": np.full_like(deviation, np.sqrt(np.mean(varied**2))),
     }[scaling]

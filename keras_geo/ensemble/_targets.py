@@ -29,6 +29,17 @@ class Sample(NamedTuple):
     weights: Matrix
     splits: list[tuple[Rows, Rows]]
     """Pairs of training rows and held-out rows."""
+    zero: float | None = None
+    """The score of a target of 0, where heads fit the square root of the height above it."""
+
+    @property
+    def fitted(self) -> Matrix:
+        """What a head is fitted to."""
+        return self.scores if self.zero is None else np.sqrt(np.maximum(self.scores - self.zero, 0))
+
+    def restore(self, outputs: Matrix) -> Matrix:
+        """Turns a head's outputs into scores."""
+        return outputs if self.zero is None else np.maximum(outputs, 0) ** 2 + self.zero
 
     @property
     def held(self) -> Rows:
@@ -50,10 +61,13 @@ class Targets(ABC):
     Attributes:
         values: `(rows, targets)`.
         task: The last layers and the loss of a model that predicts them.
+        zero: The score of 0, for one skewed quantity that is never negative. Its square root
+            may be easier to fit.
     """
 
     values: NDArray
     task: Task
+    zero: float | None = None
 
     @abstractmethod
     def scores(self, rows: Rows) -> Matrix:
@@ -76,6 +90,12 @@ class Quantities(Targets):
         self.task = Task(None, values.shape[1], ())
         self.task.adapt(values[rows], ())
         self._mean, self._scale = target_statistics(values[rows], values.shape[1:], ())
+        if (
+            values.shape[1] == 1
+            and values[rows].min() >= 0
+            and np.mean(self.scores(rows) ** 3) > 0.5
+        ):
+            self.zero = -(self._mean / self._scale).item()
 
     def scores(self, rows: Rows) -> Matrix:
         return (self.values[rows] - self._mean) / self._scale

@@ -1,7 +1,7 @@
 """Says whether a geometry helps on a table, and how well the model does on new rows."""
 
 import html
-import textwrap
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,16 +25,25 @@ class Comparison:
             A positive difference is in keras_geo's favour.
         metric: What the error is.
         verdict: "helps", "does not help" or "cannot tell". None without rivals.
-        summary: The verdict and its reasons, in words.
+        reasons: What the table shows, in words.
+        estimator: An unfitted estimator with the settings that were scored.
     """
 
     table: pd.DataFrame
     metric: str
     verdict: str | None
-    summary: str
+    reasons: str
+    estimator: Any
+
+    @property
+    def summary(self) -> str:
+        """The reasons, then the verdict."""
+        ending = f" Does the geometry help? Verdict: {self.verdict}." if self.verdict else ""
+        return (self.reasons + ending).strip()
 
     def __repr__(self) -> str:
-        return f"{self.readable().to_string()}\n\n{textwrap.fill(self.summary, 88)}"
+        sentences = re.split(r"(?<=\.) ", self.summary)
+        return "\n".join([self.readable().to_string(), "", *sentences]).rstrip()
 
     def _repr_html_(self) -> str:
         return f"{self.readable().to_html()}<p>{html.escape(self.summary)}</p>"
@@ -130,9 +139,8 @@ def compare(
         sentences += [
             _against(others[0], gaps[others[0]]),
             f"Shuffling the columns changes the error by {_spell(gaps[SHUFFLED])}.",
-            f"Does the geometry help? Verdict: {verdict}.",
         ]
-    return Comparison(table, scorer.metric, verdict, " ".join(sentences))
+    return Comparison(table, scorer.metric, verdict, " ".join(sentences), validation.estimator)
 
 
 def _verdict(gap: Interval, guess: float) -> str:

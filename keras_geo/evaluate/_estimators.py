@@ -35,6 +35,7 @@ from keras_geo.evaluate._inputs import (
     select_columns,
 )
 from keras_geo.evaluate._splits import inner_splits, read_groups
+from keras_geo.evaluate._threads import limit_threads
 
 _CHUNK_ROWS = 8_000
 _CHUNK_VALUES = 100_000_000
@@ -92,12 +93,13 @@ class _Estimator(TransformerMixin, BaseEstimator):
         first = rows[chunks[0]]
         own = None if groups is None else groups[first]
         splits = inner_splits(values[first, 0], own, random, time_ordered=self.time_ordered)
-        with tqdm(desc="geometry", unit=" paths", disable=not self.verbose, leave=False) as bar:
+        bar = tqdm(desc="fitting", unit=" paths", disable=not self.verbose, leave=False)
+        with bar, limit_threads(len(first)):
             geometry = choose_geometry(self.geometry, inputs, first, values[first, 0])
             layout = Layout(geometry, inputs.shape, inputs.names)
 
             def progress(name: str) -> None:
-                bar.set_description(name, refresh=False)
+                bar.set_postfix_str(name, refresh=False)
                 bar.update()
 
             ensemble = fit_ensemble(

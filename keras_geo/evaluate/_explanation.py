@@ -15,11 +15,13 @@ from keras_geo.ensemble._features import as_dense, batch_size
 from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
 from keras_geo.geometry import Geometry
 from keras_geo.geometry._regions import regions
+from keras_geo.geometry._uneven import UnevenLine
 from keras_geo.models._gradients import input_gradients
+from keras_geo.models._statistics import feature_statistics
 
 _PAIRS = 256
-_GRADIENTS = 2_048
-"""Pairs times outputs, at most, unless that leaves under 32 pairs."""
+_GRADIENTS = 1_024
+"""Pairs times outputs, at most, unless that leaves under 64 pairs."""
 _MAX_REGIONS = 64
 
 
@@ -30,13 +32,16 @@ class Explanation:
     Attributes:
         features: A row for each feature, by name: its `importance`, then one column for each
             class or target, then the `column` of X that it is.
-        nodes: The same for each node, with its `members` as a list of features' names.
+        nodes: The same for each node, with its `number`, and its `members` by name.
+        activations: The mean of each node's standardised members, in the rows of each predicted
+            class, or in those with low and high predictions.
         geometry: The estimator's geometry.
         on_geometry: The importance at each feature of the geometry, in its own order.
     """
 
     features: pd.DataFrame
     nodes: pd.DataFrame
+    activations: pd.DataFrame
     geometry: Geometry
     on_geometry: NDArray[np.float64]
 
@@ -48,7 +53,7 @@ class Explanation:
         return "".join(table.to_html() for table in self._leaders())
 
     def _leaders(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        nodes = self.nodes.head(5).round(3)
+        nodes = self.nodes.head(5).drop(columns="number").round(3)
         members = [", ".join(names[:4]) + ", ..." * (len(names) > 4) for names in nodes["members"]]
         return self.features.head(10).drop(columns="column").round(3), nodes.assign(members=members)
 
@@ -87,10 +92,13 @@ def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
     features.insert(len(features.columns), "column", np.arange(len(names)))
     nodes = _table(by_node, outputs, pd.Index(node_names, name="node"))
     lists = [names[own].tolist() for own in np.split(members.indices, members.indptr[1:-1])]
-    nodes.insert(len(nodes.columns), "members", lists)
+    nodes = nodes.assign(number=np.arange(len(nodes)), members=lists)
+    activations = _activations(estimator, rows, members).set_axis(nodes.index)
     places = layout.members(None).to_scipy()
     on_geometry = places.T @ by_feature.mean(axis=0) / places.sum(axis=0)
-    return Explanation(_ranked(features), _ranked(nodes), geometry, on_geometry)
+    if isinstance(geometry, UnevenLine) and geometry.ordering:
+        on_geometry = geometry.ordering.to_scipy() @ on_geometry
+    return Explanation(_ranked(features), _ranked(nodes), activations, geometry, on_geometry)
 
 
 def _mean_shares(
@@ -101,7 +109,7 @@ def _mean_shares(
     impute = model.get_layer("impute")
     function = keras.Function(impute.output, model.layers[-1].input)
     random, count = np.random.default_rng(0), rows.shape[0]
-    pairs = int(np.clip(_GRADIENTS // len(directions), 32, _PAIRS))
+    pairs = int(np.clip(min(_GRADIENTS // len(directions), count), 64, _PAIRS))
     ends = np.resize(random.permutation(count), pairs)
     starts = (ends + random.integers(1, count, pairs)) % count
     along = random.permutation(pairs).astype(np.float32)[:, None] / pairs + 0.5 / pairs
@@ -117,6 +125,18 @@ def _mean_shares(
     return by_feature / pairs, by_node / pairs
 
 
+def _activations(estimator: Any, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
+    sample = as_dense(rows[np.random.default_rng(0).permutation(rows.shape[0])[:_PAIRS]])
+    statistics = feature_statistics(sample, sample.shape[1:], ())
+    scaled = np.nan_to_num((sample - statistics.mean) / statistics.scale)
+    kinds = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
+    if isinstance(estimator, GeoRegressor):
+        names = ["low predictions", "high predictions"]
+        kinds = pd.Categorical.from_codes((kinds > np.median(kinds)).astype(int), names)
+    means = pd.DataFrame(scaled @ members / np.maximum(members.sum(axis=0), 1))
+    return means.groupby(kinds, observed=True).mean().T
+
+
 def _outputs(estimator: Any) -> tuple[list[Any], NDArray[np.float32]]:
     """Returns each output's name, and the combination of the model's scores that it is."""
     count = estimator.n_outputs_
@@ -130,7 +150,7 @@ def _outputs(estimator: Any) -> tuple[list[Any], NDArray[np.float32]]:
             directions.append(direction)
             names.append(name if count == 1 else f"target {target}: {name}")
     return [
-        f"class {n}" if n in ("importance", "column", "members") else n for n in names
+        f"class {n}" if n in ("importance", "column", "number", "members") else n for n in names
     ], np.array(directions)
 
 

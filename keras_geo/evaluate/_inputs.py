@@ -28,6 +28,8 @@ class Inputs(NamedTuple):
 
 def read_inputs(X: Any) -> Inputs:
     """Checks that `X` holds numbers, in which NaN marks a missing one."""
+    if isinstance(X, Inputs):
+        return X
     names = None
     if hasattr(X, "columns"):
         names = None if list(X.columns) == list(range(X.shape[1])) else as_names(X.columns)

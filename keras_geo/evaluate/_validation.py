@@ -5,10 +5,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from joblib import Parallel, delayed
 from numpy.typing import NDArray
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
@@ -19,9 +17,10 @@ from keras_geo.ensemble import Layout
 from keras_geo.evaluate._baselines import Problem, predict_baselines
 from keras_geo.evaluate._choice import is_learned
 from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
-from keras_geo.evaluate._inputs import Inputs, distinct_rows, read_inputs, read_targets
+from keras_geo.evaluate._inputs import distinct_rows, read_inputs, read_targets
 from keras_geo.evaluate._scoring import Scorer, class_weights, is_uneven
 from keras_geo.evaluate._splits import Rows, Splits, inner_splits, make_splits, read_groups
+from keras_geo.evaluate._threads import limit_threads
 from keras_geo.geometry import as_geometry
 
 GEOMETRIC, SHUFFLED, GUESS = "keras_geo", "shuffled columns", "no features"
@@ -45,6 +44,7 @@ class Validation:
     """A table in folds. The arguments are those of `compare`.
 
     Attributes:
+        estimator: Unfitted, with the settings that each fold uses.
         splits: The folds.
         scorer: Scores what `predictions` returns.
     """
@@ -68,16 +68,16 @@ class Validation:
                     "is learned anew in each fold."
                 )
         is_class = (choose_task(y) if task == "auto" else task) == "classification"
-        self._estimator: Any = (GeoClassifier if is_class else GeoRegressor)(**options)
-        self._y = self._estimator._encode(y)[0]
+        self.estimator: Any = (GeoClassifier if is_class else GeoRegressor)(**options)
+        self._y = self.estimator._encode(y)[0]
         if is_class and y.shape[1] > 1:
             raise ValueError(f"y has {y.shape[1]} columns of classes. Compare one at a time.")
         self._y = self._y[:, 0] if is_class else self._y
         self.splits = self._split(cv)
-        self._estimator.set_params(random_state=self._seed)
+        self.estimator.set_params(random_state=self._seed)
         self._balanced = is_class and is_uneven(self._y)
         if self._balanced and "class_weight" not in options:
-            self._estimator.set_params(class_weight="balanced")
+            self.estimator.set_params(class_weight="balanced")
         self.scorer = Scorer(self._y, self.splits, self._groups, balanced=self._balanced)
 
     def predictions(self, *, rivals: bool, n_jobs: int | None, verbose: bool) -> dict[str, NDArray]:
@@ -91,7 +91,7 @@ class Validation:
     def _split(self, cv: Any) -> Splits:
         y, groups = self._y.reshape(len(self._y), -1), self._groups
         if cv is None or isinstance(cv, Integral):
-            ordered = self._estimator.time_ordered
+            ordered = self.estimator.time_ordered
             if groups is None and not ordered:
                 groups = distinct_rows(self._inputs.rows, y)[1]
             random = np.random.default_rng(self._seed)
@@ -103,7 +103,7 @@ class Validation:
             pairs = check_cv(cv).split(self._inputs.rows, y[:, 0], groups)
             splits = [(np.arange(len(y))[train], np.arange(len(y))[held]) for train, held in pairs]
             if all(train.max() < held.min() for train, held in splits) and len(splits) > 1:
-                self._estimator.set_params(time_ordered=True)
+                self.estimator.set_params(time_ordered=True)
         units = np.arange(len(y)) if groups is None else groups
         if any(np.isin(units[held], units[train]).any() for train, held in splits):
             raise ValueError(
@@ -123,28 +123,21 @@ class Validation:
         weights = class_weights(y) if self._balanced else np.ones(len(y))
 
         def predict(estimator: Any, columns: Any) -> NDArray:
-            X, new = (_restore(self._inputs, rows[part][:, columns]) for part in (train, held))
+            X, new = (self._inputs._replace(rows=rows[part][:, columns]) for part in (train, held))
             return estimator.fit(X, y, groups=groups).predict(new).reshape(-1, *y.shape[1:])
 
-        estimator = clone(self._estimator)
+        estimator = clone(self.estimator)
         found = {GEOMETRIC: predict(estimator, slice(None))}
         guess = np.bincount(y, weights).argmax() if y.ndim == 1 else y.mean(axis=0)
         found[GUESS] = np.full_like(found[GEOMETRIC], guess)
         if rivals:
             random = np.random.default_rng(self._seed)
-            twin = clone(self._estimator).set_params(geometry=estimator.geometry_)
+            twin = clone(self.estimator).set_params(geometry=estimator.geometry_)
             found[SHUFFLED] = predict(twin, random.permutation(rows.shape[1]))
             splits = inner_splits(
                 y.reshape(len(y), -1)[:, 0], groups, random, time_ordered=twin.time_ordered, most=5
             )
             problem = Problem(rows[train], y, weights, splits, self._seed)
-            found.update(predict_baselines(problem, rows[held]))
+            with limit_threads(len(train)):
+                found.update(predict_baselines(problem, rows[held]))
         return found
-
-
-def _restore(inputs: Inputs, rows: Any) -> Any:
-    """Gives flat rows the shape or the names that the table came with."""
-    if inputs.names is None:
-        return rows.reshape(-1, *inputs.shape)
-    frame = pd.DataFrame.sparse.from_spmatrix if sparse.issparse(rows) else pd.DataFrame
-    return frame(rows, columns=inputs.names)

@@ -2,10 +2,15 @@
 
 from __future__ import annotations
 
+import html
 import math
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from keras_geo._checks import check_size
 from keras_geo.geometry._wiring import ProductWiring, Wiring
@@ -70,6 +75,11 @@ class Geometry(ABC):
         return (self,)
 
     @property
+    def coords(self) -> NDArray[np.float64] | None:
+        """A row of coordinates for each feature, where they were given. Only pictures use them."""
+        return vars(self).get("_coords")
+
+    @property
     def saw_labels(self) -> bool:
         """Whether this was learned by a function that was given `y`."""
         return any("_saw_labels" in vars(part) for part in (self, *self.factors))
@@ -78,6 +88,18 @@ class Geometry(ABC):
     def is_lattice(self) -> bool:
         """Whether a shift by one node is a symmetry, apart from at the ends."""
         return False
+
+    def __str__(self) -> str:
+        return re.sub(r"<|(?<! )>", "", repr(self))
+
+    def _repr_html_(self) -> str:
+        facts = {
+            "features": " x ".join(f"{size:,}" for size in self.input_shape),
+            "nodes": " x ".join(f"{size:,}" for size in self.shape),
+            "names": self.feature_names and ", ".join(self.feature_names[:5]),
+        }
+        cells = (f"<tr><th>{k}</th><td>{html.escape(v)}</td></tr>" for k, v in facts.items() if v)
+        return f"<table><caption>{html.escape(str(self))}</caption>{''.join(cells)}</table>"
 
     def __mul__(self, other: Geometry) -> Geometry:
         return Product(self, other) if isinstance(other, Geometry) else NotImplemented
@@ -92,6 +114,13 @@ class Geometry(ABC):
         if not name.startswith("_") or name in self.__dict__:
             raise AttributeError(f"A geometry is immutable. To change `{name}`, make a new one.")
         super().__setattr__(name, value)
+
+
+def placed_at(geometry: Geometry, coords: NDArray[np.float64]) -> Geometry:
+    """Returns a geometry that has just been made, with a record of its coordinates."""
+    geometry._coords = frozen = np.array(coords).reshape(len(coords), -1)
+    frozen.setflags(write=False)
+    return geometry
 
 
 def learned_with(geometry: Geometry, y: Any) -> Geometry:

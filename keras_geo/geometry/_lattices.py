@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from keras_geo._checks import check_count, check_finite, check_flags, check_size
-from keras_geo.geometry._base import Geometry, Product
+from keras_geo.geometry._base import Geometry, Product, placed_at
 from keras_geo.geometry._uneven import UnevenLine, neighborhood_ends
 from keras_geo.geometry._wiring import Wiring
 
@@ -97,8 +97,8 @@ class Line(_Axis):
         ends = neighborhood_ends(places[order], radius)
         steps = np.diff(places)
         if np.all(np.abs(steps - steps[:1]) < 1e-6 * np.abs(steps[:1])):
-            return Line(len(places), radius=int(ends[0]))
-        return UnevenLine(order, ends)
+            return placed_at(Line(len(places), radius=int(ends[0])), places)
+        return placed_at(UnevenLine(order, ends), places)
 
     def neighbors(self) -> Wiring:
         reach = min(self._radius, self._n - 1)

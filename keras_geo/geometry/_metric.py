@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_finite, check_positive
+from keras_geo.geometry._base import placed_at
 from keras_geo.geometry._graph import Network, square_frame
 from keras_geo.geometry._names import row_names
 from keras_geo.geometry._search import Neighborhood, Pairs
@@ -64,6 +65,7 @@ class Points(Spatial):
         points = points.reshape(len(points), -1)
         pairs = Neighborhood(len(points), radius, num_neighbors).among_points(points, metric)
         super().__init__(len(points), pairs, row_names(coords))
+        placed_at(self, points)
 
 
 class Sphere(Spatial):
@@ -109,6 +111,7 @@ class Sphere(Spatial):
         chords = search.among_points(np.column_stack([x, y, np.sin(north)]), "euclidean")
         arcs = 2 * np.arcsin(np.minimum(chords.lengths / 2, 1))
         super().__init__(len(north), chords._replace(lengths=arcs), row_names(lat))
+        placed_at(self, np.degrees(np.column_stack([east, north])))
 
 
 class MetricSpace(Spatial):
@@ -174,6 +177,7 @@ class Mesh(Spatial):
         sides = sparse.csr_array((np.ones(corners.size), ends), shape=(len(points),) * 2).tocoo()
         lengths = np.linalg.norm(points[sides.row] - points[sides.col], axis=1)
         super().__init__(len(points), Pairs(sides.row, sides.col, lengths), row_names(vertices))
+        placed_at(self, points)
 
 
 def _check_metric(

@@ -29,6 +29,7 @@ _MIN_COLUMNS = 4 * _FAR
 _MIN_ROWS = 9
 _MAX_ROWS = 6_000
 _PROBES = 1_000
+_MANY_COLUMNS = 2_000
 # Another order must fit this much better than the given one to replace it.
 _MARGIN = 0.1
 
@@ -96,13 +97,27 @@ def _given_orders(columns: Places) -> Iterator[Places]:
 def _new_order(table: NDArray[np.float64], points: Points) -> tuple[float, Places]:
     """Returns the fit of a new layout on a third of the rows, held out, and its places."""
     held, rest = map(_points, np.split(table, [len(table) // 3]))
-    pairs, columns = candidate_pairs(rest), np.arange(len(points))
+    columns = np.arange(len(points))
+    if len(points) > _MANY_COLUMNS and not _nearness_holds(rest, held):
+        return 0.0, columns[:, None]
+    pairs = candidate_pairs(rest)
     for lay_out in (partial(sheet, ridge=0.1), partial(sheet, ridge=0.01), chain):
         trial = lay_out(rest, pairs)
         if fit := _fit(held, _cells(trial, columns)):
             layouts = (lay_out(points, candidate_pairs(points)), trial)
             return fit, max(layouts, key=lambda places: _fit(points, _cells(places, columns)))
     return 0.0, trial
+
+
+def _nearness_holds(points: Points, held: Points) -> bool:
+    """Whether a column's nearest mostly beats its 50th on other rows too, as on any lattice.
+
+    A few columns tell, which spares most wide tables the search among all pairs.
+    """
+    probes = np.random.default_rng(0).choice(len(points), 200, replace=False)
+    ranked = np.argpartition(points[probes] @ -points.T, [1, 50], axis=1)
+    near, far = (np.einsum("ij,ij->i", held[probes], held[ranked[:, rank]]) for rank in (1, 50))
+    return bool(np.mean(near > far) > 0.75)
 
 
 def _cells(places: Places, columns: Places) -> Places:

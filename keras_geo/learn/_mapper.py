@@ -122,7 +122,9 @@ class Mapper(BaseEstimator):
             # Crossing the intervals box by box avoids `CubicalCover`'s columns x boxes mask.
             boxes = [np.arange(len(members))]
             for coordinate in lens[members].T:
-                intervals = cover.fit_transform(coordinate)
+                # `fit_transform` would also look for equal intervals, which takes far longer.
+                lows, highs = np.transpose(cover.fit(coordinate).get_fitted_intervals())
+                intervals = (lows < coordinate[:, None]) & (coordinate[:, None] < highs)
                 boxes = [
                     box[inside] for box in boxes for inside in intervals[box].T if inside.any()
                 ]

@@ -6,6 +6,7 @@ import io
 import json
 import os
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,9 @@ from sklearn.utils.validation import check_is_fitted
 _PROBABILITY_ACTIVATIONS = (keras.activations.softmax, keras.activations.sigmoid)
 
 
-def export(model: Any, path: str | os.PathLike[str]) -> Path:
+def export(
+    model: Any, path: str | os.PathLike[str], *, add_files: Callable[[Path], object] | None = None
+) -> Path:
     """Writes `model` as the next version in the folder `path`, whole or not at all.
 
     The SavedModel needs only TensorFlow. Its signature `serving_default` takes a batch of
@@ -29,6 +32,7 @@ def export(model: Any, path: str | os.PathLike[str]) -> Path:
         model: A fitted `GeoClassifier` or `GeoRegressor`, or a Keras model with one input and
             one output. Keras must be on its TensorFlow backend.
         path: The folder of versions, as TensorFlow Serving reads it. It is made if need be.
+        add_files: Is called with the new version's folder before that appears, to write more.
 
     Returns:
         The new version's folder: `path/1`, then `path/2`, and so on.
@@ -53,6 +57,8 @@ def export(model: Any, path: str | os.PathLike[str]) -> Path:
         if names is not None:
             (draft / "assets.extra").mkdir()
             (draft / "assets.extra" / "features.json").write_text(json.dumps(list(names)))
+        if add_files:
+            add_files(draft)
         return _publish(draft, folder)
 
 

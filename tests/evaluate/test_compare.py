@@ -54,9 +54,10 @@ def test_random_labels_score_at_chance_though_the_lens_sees_them():
 
 def test_groups_and_copies_of_a_row_stay_on_one_side():
     X, y, groups = people(30)
-    error = lambda *data, **more: (
-        kg.compare(*data, rivals=False, **QUICK, **more).table["error"].iloc[0]
-    )
+
+    def error(*data, **more):
+        return kg.compare(*data, rivals=False, **QUICK, **more).table["error"].iloc[0]
+
     assert error(X, y) < 10
     assert error(X, y, groups=groups) > 30
     assert error(np.repeat(X[::6], 4, axis=0), np.repeat(y[::6], 4)) > 30

@@ -252,3 +252,11 @@ def test_an_export_takes_raw_rows_and_names_the_classes(tmp_path):
     np.testing.assert_allclose(served["probabilities"], fitted.predict_proba(X), atol=1e-5)
     assert [name.decode() for name in served["classes"].numpy()[0]] == ["längs", "quer"]
     assert [name.decode() for name in served["labels"].numpy()] == fitted.predict(X).tolist()
+
+
+def test_a_skewed_target_is_fitted_through_its_root():
+    X = normal(260, 3)
+    y = (X[:, 0] + 3.5) ** 2
+    fitted = regressor().fit(X[:60], y[:60])
+    assert fitted.paths_["path"][0].endswith("root of the target")
+    assert np.median(np.abs(fitted.predict(X[60:]) - y[60:])) < 0.1

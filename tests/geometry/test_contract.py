@@ -130,3 +130,28 @@ def test_makes_a_network_of_any_depth(make):
     model = kg.build_model(geometry, 4, num_classes=3, channels=2, seed=0)
     probabilities = np.asarray(model(normal(2, *geometry.input_shape)))
     np.testing.assert_allclose(probabilities.sum(axis=1), [1, 1], rtol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "make", [*MAKERS.values(), lambda: kg.discover(normal(200, 20).cumsum(axis=1), np.zeros(200))]
+)
+def test_a_saved_geometry_comes_back_whole(make, tmp_path):
+    geometry = make()
+    kg.save(geometry, tmp_path / "geometry.kgeo")
+    loaded = kg.load(tmp_path / "geometry.kgeo")
+    assert (loaded, repr(loaded)) == (geometry, repr(geometry))
+    assert vars(loaded).keys() == vars(geometry).keys()
+    np.testing.assert_equal(loaded.coords, geometry.coords)
+    assert [(a.neighbors(), p) for a, _, p in levels(loaded)] == [
+        (a.neighbors(), p) for a, _, p in levels(geometry)
+    ]
+
+
+def test_pictures_show_each_node_and_each_edge(make):
+    geometry = make()
+    nodes, mask = kg.plot.geometry(geometry).axes
+    assert np.isfinite(nodes.collections[1].get_offsets()).all()
+    assert len(nodes.collections[1].get_offsets()) == geometry.num_nodes
+    np.testing.assert_array_equal(mask.images[0].get_array(), dense(geometry.neighbors()) > 0)
+    drawn = [len(axes.collections[1].get_offsets()) for axes in kg.plot.levels(geometry).axes]
+    assert drawn == [level.num_nodes for level, _, _ in levels(geometry)][:4]

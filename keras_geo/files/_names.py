@@ -1,0 +1,78 @@
+"""Names as people type them: stray spaces and letter case do not count."""
+
+import difflib
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DECIMAL = re.compile(r"(\d+)[.,](\d*?)0*")
+_POSITION = re.compile(r"x?(-?\d+(?:\.\d+)?) ?(?:nm|[uμ]m|cm-1|k?hz|ppm|m?s|da)?")
+_ID = re.compile(
+    r"(sample|row|subject|patient|specimen|record|cell)?[ _.-]?(id|index|name|no|number)|sample|#"
+)
+_LEAST_POSITIONS = 8
+
+
+def key(name: str) -> str:
+    """Returns the form in which two spellings of a name are equal. "868,0" is "868"."""
+    text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    number = _DECIMAL.fullmatch(text)
+    return ".".join(filter(None, number.groups())) if number else text
+
+
+def is_id(name: str) -> bool:
+    return bool(_ID.fullmatch(key(name)))
+
+
+def locate(wanted: Sequence[str], names: Sequence[str]) -> NDArray[np.intp]:
+    """Returns the place of each wanted name, or -1. Another spelling counts if only it fits."""
+    exact = {name: place for place, name in reversed(list(enumerate(names)))}
+    places = np.array([exact.get(name, -1) for name in wanted], np.intp)
+    if (places < 0).any():
+        loose: dict[str, int] = {}
+        for name in exact.keys() - set(wanted):
+            loose[key(name)] = -1 if key(name) in loose else exact[name]
+        for number in np.flatnonzero(places < 0).tolist():
+            places[number] = loose.get(key(wanted[number]), -1)
+    return places
+
+
+def not_found(option: str, name: str, names: Sequence[str], where: object) -> ValueError:
+    guesses = difflib.get_close_matches(name, names[:5_000], n=1)
+    advice = f"Did you mean {guesses[0]!r}?" if guesses else f"It has {preview(names)}."
+    return ValueError(f"The {option} {name!r} is not a column of {where}. {advice}")
+
+
+def numbered(names: Sequence[str]) -> list[str]:
+    """Makes the names distinct: a second "a" becomes "a#2"."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 or not name else f"{name}#{seen[name]}")
+    return distinct
+
+
+def positions(names: Sequence[str]) -> NDArray[np.float64] | None:
+    """Returns the wavelengths or times that the names are, if they step as regularly as those do.
+
+    Numbers that only count the columns are no positions, and nor are ids, which step unevenly.
+    """
+    matches = [_POSITION.fullmatch(key(name)) for name in names]
+    found = np.array([float(match[1]) for match in matches if match])
+    if len(found) < max(len(names), _LEAST_POSITIONS):
+        return None
+    steps = np.diff(np.sort(found))
+    usual = np.median(steps)
+    counts_columns = found.min() in (0, 1) and np.all(steps == 1)
+    regular = usual > 0 and np.mean((steps >= usual / 2.5) & (steps <= usual * 2.5)) >= 0.9
+    return found if regular and not counts_columns else None
+
+
+def preview(names: Sequence[str], count: int = 6) -> str:
+    more = f" and {len(names) - count:,} more" if len(names) > count else ""
+    return ", ".join(repr(str(name)) for name in names[:count]) + more

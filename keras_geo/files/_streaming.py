@@ -1,0 +1,66 @@
+"""Reads known features from a file of any length, a block of rows at a time."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pandas as pd
+
+from keras_geo.files._columns import feature_values, find_id, table_rows
+from keras_geo.files._names import locate, numbered, preview
+from keras_geo.files._sheets import Sheet
+from keras_geo.files._sources import open_source
+
+
+def stream_data(
+    path: str | os.PathLike[str],
+    feature_names: Sequence[str],
+    *,
+    id: str | None = None,
+    transpose: bool = False,
+    decimal: str | None = None,
+) -> Iterator[pd.DataFrame]:
+    """Yields data frames with exactly these features, found by name among any other columns.
+
+    Each frame's index holds the rows' ids, and has no name if the file has none. A workbook
+    and a transposed file are read whole. The other arguments are as for `read_data`.
+    """
+    source = open_source(path, [id] if id else [], decimal, transpose=transpose)
+    places = own = None
+    for block in source.sheets:
+        if places is None:
+            places = _match(list(feature_names), block, source.described, path)
+            own = 0 if block.flipped else -1 if id is None else locate([id], block.names)[0]
+            own = find_id(block, set(places.tolist())) if own < 0 else own
+        sheet = block.take(table_rows(block))
+        name = None if own is None else (id if sheet.flipped else sheet.names[own]) or "id"
+        index = None if own is None else pd.Index(sheet.text(own), name=name)
+        if len(sheet.lines):
+            yield pd.DataFrame(feature_values(sheet, places, path), index, list(feature_names))
+
+
+def _match(wanted: list[str], sheet: Sheet, described: int, path: object) -> np.ndarray:
+    names = numbered([""] * described + sheet.names[described:])
+    places = locate(wanted, names)
+    if (places < 0).any():
+        missing = [name for name, place in zip(wanted, places, strict=True) if place < 0]
+        flipped = (locate(wanted[:20], sheet.text(0)) >= 0).any()
+        advice = "Switch the `transpose` option." if flipped else "Add them, empty where unknown."
+        raise ValueError(
+            f"{path} lacks {len(missing):,} of the model's {len(wanted):,} features: "
+            f"{preview(missing)}. {advice}"
+        )
+    repeats = [
+        own
+        for own, name in zip(sheet.names[described:], names[described:], strict=True)
+        if own != name
+    ]
+    repeats = [
+        name for name, place in zip(repeats, locate(repeats, wanted), strict=True) if place >= 0
+    ]
+    if repeats and (np.any(np.diff(places) < 0) or locate([f"{repeats[0]}#2"], wanted)[0] < 0):
+        raise ValueError(
+            f"{path} has several features called {repeats[0]!r}, which only their order can tell "
+            "apart. Keep the features exactly as they were in the training file."
+        )
+    return places

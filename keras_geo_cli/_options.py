@@ -1,0 +1,111 @@
+"""The commands' names, options and help."""
+
+from collections.abc import Callable
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_DECIMAL = click.option(
+    "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves a doubt."
+)
+_TRAINING = [
+    click.argument("data", type=_FILE),
+    click.option("--target", required=True, metavar="NAME", help="The column to predict."),
+    click.option("--id", metavar="COL", help="The column that names the rows. [default: found]"),
+    click.option("--labels", type=_FILE, help="A second file with the target, joined by id."),
+    click.option("--transpose", is_flag=True, help="DATA has a row per feature, such as a gene."),
+    click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeatable."),
+    click.option("--groups", metavar="COL", help="Keeps rows with equal values in one fold."),
+    click.option(
+        "--geometry",
+        metavar="G",
+        help='A description such as "grid(28, 28)"; auto, mapper or neighbors; or a file of '
+        "coordinates, edges or gene sets. [default: a line if the headers are wavelengths, "
+        "and otherwise auto]",
+    ),
+    click.option(
+        "--task",
+        type=click.Choice(["auto", "classification", "regression"]),
+        default="auto",
+        help="Auto takes text, and a few repeated whole numbers, for classes.",
+    ),
+    _DECIMAL,
+    click.option(
+        "--time-ordered", is_flag=True, help="Tests only on rows after the training rows."
+    ),
+    click.option(
+        "--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="[default: 0]", metavar="N"
+    ),
+]
+
+
+def _training(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_TRAINING):
+        command = option(command)
+    return command
+
+
+def _run(name: str, options: dict[str, Any]) -> None:
+    getattr(import_module("keras_geo_cli._commands"), name)(**options)
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="keras-geo")
+def cli() -> None:
+    """From a table of genes, spectra, sensors or signals to a model that can be served.
+
+    DATA is CSV or TSV (gzipped too), xlsx, Parquet, npy, npz or h5ad.
+    """
+
+
+@cli.command()
+@_training
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Each fit adds a version here: DIR/1, then DIR/2.",
+)
+@click.option("--quick", is_flag=True, help="Estimates the error without baselines or a verdict.")
+def fit(**options: Any) -> None:
+    """Fit a model, and write it with a report."""
+    _run("fit", options)
+
+
+@cli.command()
+@click.argument(
+    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.argument("data", type=_FILE)
+@click.option("--id", metavar="COL", help="The column that names the rows. [default: as in fit]")
+@click.option("--transpose/--no-transpose", default=None, help="[default: as in fit]")
+@_DECIMAL
+def predict(**options: Any) -> None:
+    """Print predictions for DATA as CSV.
+
+    DIR is the folder that fit wrote, whose latest version is used, or one version in it.
+    """
+    _run("predict", options)
+
+
+@cli.command()
+@_training
+def compare(**options: Any) -> None:
+    """Say whether a geometry helps, beside tuned baselines."""
+    _run("compare", options)
+
+
+@cli.command()
+@click.argument("what", metavar="DIR-or-DESCRIPTION")
+@click.option(
+    "--picture",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Also draws the geometry into this new .png, .svg or .pdf file.",
+)
+def show(**options: Any) -> None:
+    """Describe a fitted model, or a geometry such as "circle(16) * line(9)"."""
+    _run("show", options)

@@ -1,0 +1,154 @@
+"""The command line, from a file to a served model."""
+
+import io
+import json
+import signal
+import subprocess
+import sys
+
+import keras
+import numpy as np
+import pandas as pd
+import pytest
+from click.testing import CliRunner
+
+import keras_geo as kg
+from keras_geo_cli._options import cli
+from tests.evaluate.tables import people, shifted
+from tests.support import needs_tensorflow, normal, run_python
+
+pytestmark = needs_tensorflow
+
+COMMAND = [sys.executable, "-m", "keras_geo_cli"]
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(cli, list(map(str, arguments)), catch_exceptions=False).stdout
+
+
+def predictions(*arguments):
+    return pd.read_csv(io.StringIO(invoke("predict", *arguments)))
+
+
+@pytest.fixture(scope="module")
+def study(tmp_path_factory):
+    """A folder with counts as genes by samples, labels in another order, and a fitted model."""
+    folder, (X, y) = tmp_path_factory.mktemp("study"), shifted(20, 10, gap=6)
+    samples = ["=cmd()", *(f"s{i}" for i in range(1, 20))]
+    counts = pd.DataFrame(np.exp(X.T / 2 + 3).round(), [f"g{i}" for i in range(10)], samples)
+    counts.to_csv(folder / "counts.csv", index_label="gene")
+    labels = pd.DataFrame({"sample": samples, "state": np.array(["+ve", "well"])[y]})
+    labels[::-1].to_csv(folder / "labels.csv", index=False)
+    fit = ["fit", folder / "counts.csv", "--transpose", "--labels", folder / "labels.csv"]
+    fit += ["--target", "state", "--out", folder / "model", "--quick"]
+    return folder, fit, invoke(*fit), counts, y
+
+
+def test_fit_says_what_it_read_and_show_repeats_it(study):
+    folder, _, printed, *_ = study
+    shown = invoke("show", folder / "model")
+    for fact in (
+        "20 rows and 10 features",
+        "'state': +ve (10), well (10)",
+        "Geometry: ",
+        "error, %",
+    ):
+        assert fact in printed
+        assert fact in shown
+
+
+def test_predict_remembers_fit_and_every_stored_form_agrees(study):
+    import tensorflow as tf
+
+    folder, _, _, counts, y = study
+    counts.iloc[::-1].T.assign(extra="note").T.to_csv(folder / "new.tsv", sep="\t")
+    table = predictions(folder / "model", folder / "new.tsv")
+    assert list(table) == ["sample", "prediction", "probability_+ve", "probability_well"]
+    assert table["sample"].tolist()[:2] == ["'=cmd()", "s1"]
+    assert table["prediction"].tolist() == np.array(["'+ve", "well"])[y].tolist()
+    version = folder / "model" / "1"
+    rows = counts.loc[json.loads((version / "assets.extra/features.json").read_text())].T.to_numpy(
+        "f"
+    )
+    saved = tf.saved_model.load(version)
+    served = saved.signatures["serving_default"](features=rows)["probabilities"]
+    for chances in (served, keras.models.load_model(version / "model.keras")(rows)):
+        np.testing.assert_allclose(chances, table.iloc[:, 2:], atol=1e-5)
+
+
+def test_a_second_fit_adds_a_version_with_the_same_answers(study):
+    folder, fit, printed, *_ = study
+    stamp = (folder / "model/1/model.keras").stat().st_mtime_ns
+    assert invoke(*fit).replace("model/2", "model/1") == printed
+    assert (folder / "model/1/model.keras").stat().st_mtime_ns == stamp
+    first, latest = (
+        invoke("predict", folder / m, folder / "counts.csv") for m in ("model/1", "model")
+    )
+    assert first == latest
+
+
+def test_an_interrupted_write_leaves_nothing(study, tmp_path, monkeypatch):
+    def interrupt(*_, **__):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(kg.plot, "report", interrupt)
+    assert "Model:" not in invoke(*study[1], "--out", tmp_path / "new" / "model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_wavelengths_give_a_line_and_compare_a_verdict(tmp_path):
+    X = normal(30, 10)
+    table = pd.DataFrame(X, columns=np.arange(10) * 2 + 900).assign(fat=X[:, 4] * 3)
+    table.to_csv(tmp_path / "spectra.csv", sep=";", decimal=",")
+    printed = invoke("fit", tmp_path / "spectra.csv", "--target", "Fat", "--out", tmp_path / "m")
+    assert "Geometry: Line(10)" in printed
+    assert "Verdict: does not help" in printed
+    found = predictions(tmp_path / "m", tmp_path / "spectra.csv")
+    np.testing.assert_allclose(found, np.column_stack([range(30), table["fat"]]), atol=0.05)
+
+
+def test_random_labels_by_person_score_at_chance(tmp_path):
+    X, y, groups = people(30, 3)
+    pd.DataFrame(X).add_prefix("f").assign(y=y, who=groups).to_csv(tmp_path / "a.csv", index=False)
+    (tmp_path / "edges.csv").write_text("f0,f1\nf1,f2\n")
+    options = ["--target", "y", "--groups", "who", "--geometry", tmp_path / "edges.csv"]
+    printed = invoke("compare", tmp_path / "a.csv", *options)
+    assert "not clearly better than a guess" in printed
+    assert "Verdict: helps" not in printed
+
+
+def test_show_draws_a_description_and_overwrites_nothing(tmp_path):
+    arguments = ["show", "circle(4) * line(5)", "--picture", tmp_path / "g.png"]
+    assert invoke(*arguments).splitlines()[3].split() == ["0", "20", "156"]
+    assert (tmp_path / "g.png").read_bytes().startswith(b"\x89PNG")
+    with pytest.raises(ValueError, match="exists already"):
+        invoke(*arguments)
+
+
+def test_help_loads_no_keras():
+    code = """
+import sys
+from keras_geo_cli.__main__ import cli
+cli(["fit", "--help"], standalone_mode=False)
+print("numpy" in sys.modules)
+"""
+    assert run_python(code).split()[-1] == "False"
+
+
+def test_a_mistake_is_one_message_and_no_log_noise(study):
+    folder = study[0]
+    arguments = ["predict", folder / "model", folder / "labels.csv", "--no-transpose"]
+    result = subprocess.run([*COMMAND, *arguments], capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert len(result.stderr.splitlines()) == 1
+    assert "lacks 10 of the model's 10 features: 'g0'" in result.stderr
+
+
+def test_a_signal_stops_a_fit_cleanly(study, tmp_path):
+    arguments = [*COMMAND, *study[1], "--out", tmp_path / "model"]
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.readline()
+        process.send_signal(signal.SIGTERM)
+        assert b"Traceback" not in process.communicate()[1]
+    assert process.returncode == 1
+    assert not list(tmp_path.iterdir())
