@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 GIOTTO := giotto-tda==0.6.2
 
-.PHONY: demo test test-slow test-newest lint benchmark claims gpu saved-models
+.PHONY: demo test test-slow test-newest lint benchmark claims targets gpu saved-models tutorials api
 
 demo: .venv/ready
 	@mkdir -p output
@@ -35,6 +35,9 @@ claims: .venv-newest/ready
 		.venv-newest/bin/python -m benchmarks.claims.$$claim "$(DATA)" || exit 1; done
 	.venv-newest/bin/python -m benchmarks.claims.locality
 
+targets: .venv-newest/ready
+	.venv-newest/bin/python -m benchmarks.targets "$(DATA)" $(ARGS)
+
 gpu: export KERAS_BACKEND = jax
 gpu: export JAX_PLATFORMS = cuda
 gpu: export XLA_PYTHON_CLIENT_PREALLOCATE = false
@@ -45,6 +48,14 @@ gpu: .venv-gpu/ready
 
 saved-models: .venv/ready
 	.venv/bin/python saved_models/rebuild.py
+
+tutorials: .venv/ready
+	mkdir -p output
+	cd output && for script in ../tutorials/*.py; do ../.venv/bin/python $$script || exit 1; done
+	cp output/*.png tutorials/pictures
+
+api: .venv/ready
+	.venv/bin/python docs/build_api.py
 
 # giotto-tda's Mapper is pure Python, so its x86 wheel serves on any machine and any NumPy.
 define install_bare_giotto

@@ -38,6 +38,7 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
         estimator.fit(data.X, data.y, groups=data.groups).set_params(verbose=False)
         explanation = kg.explain(estimator, data.X)
         results = [
+            f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
             f"Geometry: {estimator.geometry_}.",
             f"Most important: {', '.join(explanation.features.index[:5])}.",
             "",
@@ -47,6 +48,7 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
         record = {
             "id": data.id,
             "transpose": options["transpose"],
+            "decimal": options["decimal"],
             "summary": [f"Data: {options['data'].name}", *data.notes, *results],
         }
         title = f"Predicting {options['target']} from {options['data'].name}"
@@ -71,9 +73,9 @@ def predict(
     names = getattr(estimator, "feature_names_in_", None)
     names = [f"x{i}" for i in range(estimator.n_features_in_)] if names is None else list(names)
     transpose = record["transpose"] if transpose is None else transpose
-    blocks = kg.stream_data(
-        data, names, id=id or record["id"], transpose=transpose, decimal=decimal
-    )
+    options = {"id": id or record["id"], "decimal": decimal or record["decimal"]}
+    shape = estimator.model_.input_shape[1:]
+    blocks = kg.stream_data(data, names, transpose=transpose, shape=shape, **options)
     classes = getattr(estimator, "classes_", np.zeros(0))
     stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="", write_through=True)
     writer, started = csv.writer(stdout, lineterminator="\n"), False

@@ -78,6 +78,8 @@ def _by_name(wanted: Sequence[str] | None, names: Sequence[str] | None) -> Wirin
     """Wholly other names may be a relabelling, so those go by position."""
     if wanted is None or names is None or tuple(wanted) == tuple(names):
         return None
+    if not set(wanted) <= set(names):
+        wanted, names = ([name.strip().casefold() for name in own] for own in (wanted, names))
     places = {name: place for place, name in enumerate(names)}
     missing = [name for name in wanted if name not in places]
     if len(missing) == len(wanted):

@@ -25,6 +25,7 @@ from keras_geo.models._scaling import Standardize
 
 _SCREENINGS = (1, 2, 4)
 _COMPONENTS = 256
+_PROJECTION_WEIGHTS = 8_000_000
 _FEW_ROWS = 500
 """Up to this many rows every path is cheap. Above it, the less promising are left out."""
 _PROMISING = 1.6
@@ -82,7 +83,7 @@ class _Scaled(NamedTuple):
 
 
 class Search:
-    """Collects paths. Only heads are kept, so memory holds one table of features at a time."""
+    """Collects paths. They keep their weights and not their features, so memory stays small."""
 
     def __init__(
         self,
@@ -241,7 +242,7 @@ class Search:
         if not self._sample.splits:
             return
         table, x, seed = scaled.table, scaled.tensor, int(self._random.integers(2**31))
-        count = min(_COMPONENTS, *table.shape)
+        count = min(_COMPONENTS, *table.shape, max(16, _PROJECTION_WEIGHTS // table.shape[1]))
         _, sizes, directions = randomized_svd(table, count, n_iter=1, random_state=seed)
         # Leaning a little towards the strong directions spends fewer units on noise.
         leaning = (sizes / max(sizes[0], 1e-30)) ** 0.125

@@ -13,14 +13,11 @@ from sklearn.cross_decomposition import PLSRegression
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from keras_geo.evaluate._splits import Rows, Splits
 
-DENSE_NET = "dense net"
-
-_MAX_SVM_ROWS = 20_000
+_MAX_SVM_ROWS = 10_000
 _MAX_PLS_COMPONENTS = 24
 
 Predictions = Iterator[NDArray]
@@ -45,32 +42,42 @@ class Problem(NamedTuple):
 
 def predict_baselines(problem: Problem, X: Any) -> Iterator[tuple[str, NDArray]]:
     """Yields each baseline's name, and its predictions for `X`."""
-    thin = sparse.issparse(X)
-    scaler = make_pipeline(
-        SimpleImputer(keep_empty_features=True), StandardScaler(with_mean=not thin)
-    )
-    problem = problem._replace(X=scaler.fit_transform(problem.X.astype(float)))
-    X, mean, unit = scaler.transform(X.astype(float)), 0, 1
+    mean, unit = 0, 1
     if not problem.classes:
         mean, unit = problem.y.mean(axis=0), problem.y.std(axis=0) + 1e-300
         problem = problem._replace(y=(problem.y - mean) / unit)
-    for name, (settings, tuned) in _BASELINES.items():
+    scalings = _scalings(problem, X)
+    for name, (settings, tuned) in _BASELINES.items() if scalings else ():
         if (
             (name == "logistic" and not problem.classes)
-            or (name == "PLS" and thin)
+            or (name == "PLS" and sparse.issparse(X))
             or (name == "SVM" and len(problem.y) > _MAX_SVM_ROWS)
         ):
             continue
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)
             warnings.filterwarnings("ignore", module="sklearn")
-            best = _tune(settings, problem) if tuned else 0
-            predicted = next(settings(problem, X, best))
+            losses = np.array([_losses(settings, own) for own, _ in scalings] if tuned else [[0]])
+            scaling, best = np.unravel_index(losses.argmin(), losses.shape)
+            predicted = next(settings(*scalings[scaling], best))
         yield name, predicted * unit + mean
 
 
-def _tune(settings: Callable[..., Predictions], problem: Problem) -> int:
-    """Returns the number of the setting with the least held-out error, the simplest on a tie."""
+def _scalings(problem: Problem, X: Any) -> list[tuple[Problem, Any]]:
+    """Returns both tables standardised and, if that differs much, with one common scale."""
+    imputer = SimpleImputer(keep_empty_features=True)
+    tables = imputer.fit_transform(problem.X.astype(float)), imputer.transform(X.astype(float))
+    scaler = StandardScaler(with_mean=not sparse.issparse(X)).fit(tables[0])
+    varied = scaler.scale_[scaler.var_ > 1e-20 * scaler.mean_**2]
+    found = [list(map(scaler.transform, tables))] if varied.size else []
+    if varied.size and varied.max() > 2 * varied.min():
+        scaler.scale_ = np.full_like(scaler.scale_, np.sqrt(np.mean(varied**2)))
+        found.append(list(map(scaler.transform, tables)))
+    return [(problem._replace(X=train), new) for train, new in found]
+
+
+def _losses(settings: Callable[..., Predictions], problem: Problem) -> Any:
+    """Returns the held-out error of each setting. With nothing held out, the third wins."""
     losses = []
     for train, held in problem.splits:
         if problem.classes and len(np.unique(problem.y[train])) < 2:
@@ -80,7 +87,7 @@ def _tune(settings: Callable[..., Predictions], problem: Problem) -> int:
         losses.append(
             [weights @ (p != y if problem.classes else ((p - y) ** 2).sum(1)) for p in found]
         )
-    return int(np.argmin(np.sum(losses, axis=0))) if losses else 2
+    return np.sum(losses, axis=0) if losses else [1, 1, 0]
 
 
 def _chosen(values: Any, only: int | None) -> list[Any]:
@@ -152,12 +159,13 @@ def _lasso(problem: Problem, X: Any, only: int | None) -> Predictions:
 def _pls(problem: Problem, X: Any, only: int | None) -> Predictions:
     (table, X), scores = _rotated(problem, X), _scores(problem)
     limit = max(_MAX_PLS_COMPONENTS, 2 * problem.classes)
-    most = max(1, min(limit, np.linalg.matrix_rank(table[: 2 * limit] - table[0])))
-    model = PLSRegression(most, scale=False, max_iter=50).fit(table, scores)
+    components, loadings = np.zeros((X.shape[0], 0)), np.zeros((scores.shape[1], 0))
+    if rank := min(limit, np.linalg.matrix_rank(table[: 2 * limit] - table[0])):
+        model = PLSRegression(rank, scale=False, max_iter=50).fit(table, scores)
+        components, loadings = np.nan_to_num(model.transform(X)), model.y_loadings_
     # Each component adds its own term, so one fit gives every smaller model too.
-    components = np.nan_to_num(model.transform(X))
     for count in _chosen(range(1, limit + 1), only):
-        predicted = components[:, :count] @ model.y_loadings_[:, :count].T + scores.mean(axis=0)
+        predicted = components[:, :count] @ loadings[:, :count].T + scores.mean(axis=0)
         yield _favour(problem, predicted) if problem.classes else predicted
 
 
@@ -167,7 +175,9 @@ def _svm(problem: Problem, X: Any, only: int | None) -> Predictions:
     for gamma, inverse in _chosen(grid[: 9 if problem.classes else None], only):
         model = (svm.SVC if problem.classes else svm.SVR)(kernel="precomputed", C=inverse)
         rate = -gamma / (own.mean() or 1)
-        yield _per_target(problem, np.exp(rate * new), model, np.exp(rate * own))
+        yield _per_target(
+            problem, np.exp(rate * new), model, np.exp(table := rate * own, out=table)
+        )
 
 
 def _trees(problem: Problem, X: Any, only: int | None) -> Predictions:
@@ -197,7 +207,7 @@ def _dense_net(problem: Problem, X: Any, only: int | None) -> Predictions:
 
 
 _BASELINES: dict[str, tuple[Callable[..., Predictions], bool]] = {
-    DENSE_NET: (_dense_net, False),
+    "dense net": (_dense_net, False),
     "ridge": (_ridge, True),
     "logistic": (_logistic, True),
     "lasso": (_lasso, True),

@@ -42,7 +42,7 @@ def choose_geometry(geometry: Any, inputs: Inputs, rows: NDArray, y: NDArray) ->
     size = math.prod(shape)
     count = max(20, _SAMPLED_VALUES // size)
     if sparse.issparse(inputs.rows) and len(rows) * size > _SAMPLED_VALUES / 10:
-        count = min(count, len(rows) // 4)
+        count = min(count, max(20, len(rows) // 4))
     kept = np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int))
     table = pd.DataFrame(_filled(as_dense(inputs.rows[rows[kept]])), columns=inputs.names)
     X = table if inputs.names else table.to_numpy()

@@ -11,9 +11,6 @@ from keras_geo._checks import check_choice
 from keras_geo.evaluate._scoring import Interval
 from keras_geo.evaluate._validation import GEOMETRIC, GUESS, SHUFFLED, Validation
 
-_NEGLIGIBLE = 0.05
-"""A gain is too small to matter below this share of the error of guessing."""
-
 
 @dataclass(frozen=True, repr=False)
 class Comparison:
@@ -85,7 +82,8 @@ def compare(
     that is learned or tuned, a geometry too, comes from each fold's training rows alone.
 
     The geometry helps if shuffling makes the error larger, by an interval that lies above 0. It
-    does not if that interval ends below 5% of the error of guessing. Otherwise one cannot tell.
+    does not if that interval ends below a tenth of the shuffled model's error, or below a
+    hundredth of the error of guessing. Otherwise one cannot tell.
 
     Args:
         X: As for `GeoClassifier.fit`.
@@ -96,7 +94,7 @@ def compare(
             or a list of (train, test) rows. If each fold trains on the past, inner ones do too.
             By default there are five, of which ungrouped rows use enough to hold out 2,000.
         task: "classification" or "regression". "auto" takes text and booleans for classes, and
-            whole numbers too, if they have at most 100 values with four rows each on average.
+            whole numbers too if they repeat, and are at most 5 or count up from 0 or 1.
         rivals: False scores the estimator alone, beside a guess, and gives no verdict.
         n_jobs: How many folds joblib runs at once.
         random_state: Seeds the folds and the models.
@@ -135,18 +133,19 @@ def compare(
     if gaps[GUESS].low <= 0:
         sentences.append("keras_geo is not clearly better than a guess that ignores the features.")
     if rivals:
-        verdict = _verdict(gaps[SHUFFLED], errors[GUESS].value)
+        verdict = _verdict(gaps[SHUFFLED], errors[SHUFFLED].value, errors[GUESS].value)
         sentences += [
-            _against(others[0], gaps[others[0]]),
+            *(_against(name, gaps[name]) for name in others[:1]),
             f"Shuffling the columns changes the error by {_spell(gaps[SHUFFLED])}.",
         ]
     return Comparison(table, scorer.metric, verdict, " ".join(sentences), validation.estimator)
 
 
-def _verdict(gap: Interval, guess: float) -> str:
-    if gap.low > 0 and gap.value > guess * _NEGLIGIBLE / 10:
+def _verdict(gap: Interval, shuffled: float, guess: float) -> str:
+    negligible = max(shuffled / 10, guess / 100)
+    if gap.low > 0 and gap.value > negligible / 10:
         return "helps"
-    return "does not help" if gap.high < guess * _NEGLIGIBLE else "cannot tell"
+    return "does not help" if gap.high <= negligible else "cannot tell"
 
 
 def _against(name: str, gap: Interval) -> str:

@@ -34,8 +34,8 @@ from keras_geo.evaluate._inputs import (
     read_weights,
     select_columns,
 )
+from keras_geo.evaluate._settings import limit_threads, single_precision
 from keras_geo.evaluate._splits import inner_splits, read_groups
-from keras_geo.evaluate._threads import limit_threads
 
 _CHUNK_ROWS = 8_000
 _CHUNK_VALUES = 100_000_000
@@ -94,7 +94,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
         own = None if groups is None else groups[first]
         splits = inner_splits(values[first, 0], own, random, time_ordered=self.time_ordered)
         bar = tqdm(desc="fitting", unit=" paths", disable=not self.verbose, leave=False)
-        with bar, limit_threads(len(first)):
+        with bar, limit_threads(len(first)), single_precision():
             geometry = choose_geometry(self.geometry, inputs, first, values[first, 0])
             layout = Layout(geometry, inputs.shape, inputs.names)
 

@@ -77,6 +77,8 @@ def read_weights(sample_weight: Any, count: int) -> NDArray[np.float64]:
 
 def select_columns(X: Any, names: tuple[str, ...] | None) -> Any:
     """Returns the columns of a data frame that are called `names`, in that order."""
+    if names is None and hasattr(X, "columns") and set(X.columns) == set(range(X.shape[1])):
+        return X.sort_index(axis=1)
     if names is None or not hasattr(X, "columns") or as_names(X.columns) == names:
         return X
     given = as_names(X.columns)

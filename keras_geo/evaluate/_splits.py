@@ -59,6 +59,11 @@ def make_splits(
         stretches = np.array_split(np.arange(len(strata) // 2, len(strata)), count)[::-1]
         pairs = [(np.arange(held[0]), held) for held in stretches if held.size]
         pairs = [(train[~np.isin(units[train], units[held])], held) for train, held in pairs]
+        if len(sizes) > 1 and not any(train.size for train, _ in pairs):
+            raise ValueError(
+                "Every group goes on into the later rows, so no split can keep both groups apart "
+                "and time in order. Choose the one that new rows will differ in."
+            )
     else:
         order = np.lexsort((random.random(len(sizes)), np.bincount(units, strata) / sizes))
         folds = (np.argsort(order) % count)[units]

@@ -19,8 +19,8 @@ from keras_geo.evaluate._choice import is_learned
 from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
 from keras_geo.evaluate._inputs import distinct_rows, read_inputs, read_targets
 from keras_geo.evaluate._scoring import Scorer, class_weights, is_uneven
+from keras_geo.evaluate._settings import limit_threads
 from keras_geo.evaluate._splits import Rows, Splits, inner_splits, make_splits, read_groups
-from keras_geo.evaluate._threads import limit_threads
 from keras_geo.geometry import as_geometry
 
 GEOMETRIC, SHUFFLED, GUESS = "keras_geo", "shuffled columns", "no features"
@@ -29,15 +29,14 @@ _MAX_CLASSES = 100
 _ENOUGH_HELD = 2_000
 
 
-def choose_task(y: Any) -> str:
-    """Text and booleans are classes. So are whole numbers, if there are few and they repeat."""
-    values = np.asarray(y)
-    if values.dtype.kind not in "iuf":
+def choose_task(y: NDArray) -> str:
+    """Whole numbers are classes if they repeat, and are very few or number the classes in turn."""
+    if y.dtype.kind not in "iuf":
         return "classification"
-    count = len(np.unique(values))
-    few = count <= min(_MAX_CLASSES, max(2, len(values) / 4))
-    is_label = values.size == len(values) and few and np.all(values % 1 == 0)
-    return "classification" if is_label else "regression"
+    values = np.unique(y)
+    repeat = y.shape[1] == 1 and np.all(values % 1 == 0) and len(values) <= max(2, len(y) / 3)
+    numbered = values[0] in (0, 1) and np.all(np.diff(values) == 1) and len(values) <= _MAX_CLASSES
+    return "classification" if repeat and (numbered or len(values) <= 5) else "regression"
 
 
 class Validation:
@@ -69,10 +68,16 @@ class Validation:
                 )
         is_class = (choose_task(y) if task == "auto" else task) == "classification"
         self.estimator: Any = (GeoClassifier if is_class else GeoRegressor)(**options)
-        self._y = self.estimator._encode(y)[0]
+        self._y, fitted = self.estimator._encode(y)
         if is_class and y.shape[1] > 1:
             raise ValueError(f"y has {y.shape[1]} columns of classes. Compare one at a time.")
         self._y = self._y[:, 0] if is_class else self._y
+        if is_class and (counts := np.bincount(self._y)).min() < 2:
+            raise ValueError(
+                f"The class {fitted['classes_'].tolist()[counts.argmin()]!r} has one row, so no "
+                "fold can both learn and test it. Correct that label or leave the row out; or if "
+                "the target is a quantity, set `task` to regression."
+            )
         self.splits = self._split(cv)
         self.estimator.set_params(random_state=self._seed)
         self._balanced = is_class and is_uneven(self._y)

@@ -1,6 +1,7 @@
 """Decides which of a sheet's columns are ids, and which are features."""
 
 import re
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,45 +10,67 @@ from keras_geo.files._names import is_id, key
 from keras_geo.files._sheets import Sheet
 
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1")
-_TOTALS = frozenset({"total", "totals", "grand total", "sum"})
+_SUMMARY = re.compile(r"((grand )?totals?|sum|average|avg|mean|median|sd|std|stdev|min|max):?")
 _LARGEST = 8e37
 
 
 def table_rows(sheet: Sheet) -> NDArray[np.bool_]:
-    """Marks the rows that are data: neither a note without numbers, nor a spreadsheet's total."""
-    is_total = [bool(word) and key(word) in _TOTALS for word in sheet.words[:, 0]]
+    """Marks the rows that are data, and not notes or the totals at a spreadsheet's foot."""
     filled = ~np.isnan(sheet.values)
-    is_note = ~filled[:, 1:].any(axis=1) & ~sheet.words[:, 1:].astype(bool).any(axis=1)
-    return ~(np.array(is_total, bool) | (is_note & ~filled[:, 0]))
+    alone: Any = ~filled.any(axis=1) & ~sheet.words[:, 1:].astype(bool).any(axis=1)
+    first = [key(word or "") for word in sheet.words[:, 0]]
+    # A lone word may be the id of a row whose values are all missing, if data follows it.
+    rows = ~(alone & np.array([not word or " " in word for word in first], bool))
+    for row in reversed(range(len(first))):
+        if not (alone[row] or (_SUMMARY.fullmatch(first[row]) and first.count(first[row]) == 1)):
+            break
+        rows[row] = False
+    return rows
+
+
+def counts_rows(sheet: Sheet, place: int) -> bool:
+    return bool(sheet.values[0, place] in (0, 1) and np.all(np.diff(sheet.values[:, place]) == 1))
 
 
 def find_id(sheet: Sheet, taken: set[int]) -> int | None:
-    """Returns the column that names the rows: best one called an id, and of those one of text."""
+    """Returns the column that names the rows best: text before numbers, and distinct if any is."""
     is_text = sheet.is_word().mean(axis=0) > 0.5
     places = [place for place in range(len(sheet.names)) if place not in taken]
-    called = [p for p in places if is_id(sheet.names[p])]
-    unnamed = [
-        p for p in places[:1] if _UNNAMED.fullmatch(key(sheet.names[p])) and all(sheet.text(p))
-    ]
-    distinct = [p for p in places if is_text[p] and len(set(sheet.text(p))) == len(sheet.lines)]
-    ranked = sorted(called + unnamed + distinct, key=lambda place: not is_text[place])
-    return next(iter(ranked), None)
+    called = [p for p in places if _is_id(sheet, p)]
+    unnamed = [p for p in places[:1] if is_unnamed(sheet.names[p]) and all(sheet.text(p))]
+    distinct = [p for p in places if is_text[p] and not _repeats(sheet, p)]
+    return min(
+        called + unnamed + distinct,
+        key=lambda p: (not is_text[p], _repeats(sheet, p)),
+        default=None,
+    )
+
+
+def is_unnamed(name: str) -> bool:
+    return bool(_UNNAMED.fullmatch(key(name)))
+
+
+def _is_id(sheet: Sheet, place: int) -> bool:
+    """A measurement that happens to be called "Index" has fractions."""
+    return is_id(sheet.names[place]) and not np.any(sheet.values[:, place] % 1 > 0)
+
+
+def _repeats(sheet: Sheet, place: int) -> bool:
+    return len(set(sheet.text(place))) < len(sheet.lines)
 
 
 def set_aside(sheet: Sheet, places: list[int]) -> dict[int, str]:
     """Returns why some of these columns are no features. A few words among numbers are not why."""
     words, numbers = sheet.is_word().sum(axis=0), (~np.isnan(sheet.values)).sum(axis=0)
-    counts_rows = (np.diff(sheet.values[:200], axis=0) == 1).all(axis=0) & (len(sheet.lines) > 5)
     reasons = {}
     for place in places:
-        name = key(sheet.names[place])
         if words[place] > numbers[place]:
             reasons[place] = "text"
-        elif _UNNAMED.fullmatch(name):
+        elif is_unnamed(sheet.names[place]):
             reasons[place] = "no name" if numbers[place] else "empty"
-        elif is_id(name):
+        elif _is_id(sheet, place):
             reasons[place] = "an id"
-        elif counts_rows[place] and sheet.values[0, place] in (0, 1):
+        elif len(sheet.lines) > 5 and counts_rows(sheet, place):
             reasons[place] = "row numbers"
     return reasons
 

@@ -40,13 +40,7 @@ def read_geometry(path: str | os.PathLike[str], feature_names: Sequence[str]) ->
             f"The first columns of {path} name none of the features ({preview(names, 3)}). Each "
             "row needs a feature, then its coordinates, a neighbour, or a set that it is in."
         )
-    once = len(set(sheet.text(columns[0]))) == len(sheet.lines)
-    if (
-        known[0] == columns[0]
-        and once
-        and not sheet.is_word(columns[1]).any()
-        and (len(known) == 1 or len(columns) > 3)
-    ):
+    if known[0] == columns[0] and _holds_coordinates(sheet, columns, len(known)):
         return _coordinates(sheet, columns, names, path)
     # An edge list often has no header.
     headless = bool(np.all(locate([sheet.names[column] for column in known], names) >= 0))
@@ -60,6 +54,17 @@ def read_geometry(path: str | os.PathLike[str], feature_names: Sequence[str]) ->
         own = feature_values(sheet, np.array(columns[2:3]), path)[:, 0].tolist()
         ends.append([parse(sheet.names[columns[2]], ".")] * headless + own)
     return Graph.from_edges(zip(*ends, strict=True), feature_names=names)
+
+
+def _holds_coordinates(sheet: Sheet, columns: list[int], known: int) -> bool:
+    """Whether the columns after the first are coordinates, and not numbered features or sets."""
+    if len(set(sheet.text(columns[0]))) < len(sheet.lines) or sheet.is_word(columns[1]).any():
+        return False
+    if len(columns) > 3 or key(sheet.names[columns[1]]) in ("x", "y", *_LATITUDE, *_LONGITUDE):
+        return True
+    values = sheet.values[:, columns[1]]
+    is_sets = len(columns) == 2 and np.all(values % 1 == 0) and len(set(values)) <= len(values) / 2
+    return known == 1 and not is_sets
 
 
 def _respelled(mentions: list[str], names: list[str]) -> list:
@@ -76,8 +81,9 @@ def _coordinates(sheet: Sheet, columns: list[int], names: list[str], path: objec
             "header, or `drop` those features."
         )
     sheet = sheet.take(rows)
+    aside = set_aside(sheet, columns[1:])
     places = np.array(
-        [c for c in columns[1:] if set_aside(sheet, [c]).get(c) in (None, "row numbers")]
+        [c for c in columns[1:] if aside.get(c) not in ("text", "an id")] or columns[1:2]
     )
     feature_values(sheet, places, path)
     coords = pd.DataFrame(sheet.values[:, places], names, [key(sheet.names[c]) for c in places])

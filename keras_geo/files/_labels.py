@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_geo.files._columns import counts_rows, is_unnamed
 from keras_geo.files._names import key, locate, preview
 from keras_geo.files._sheets import Sheet
 
@@ -34,7 +35,10 @@ def find_id_column(ids: list[str], header: list[str], labels: Sheet, path: objec
         keys = set(map(key, names)) - {""}
         return [len(keys & set(map(key, labels.text(c)))) for c in range(len(labels.names))]
 
-    counts = matches(ids)
+    counts = [
+        0 if is_unnamed(name) and counts_rows(labels, column) else count
+        for column, (name, count) in enumerate(zip(labels.names, matches(ids), strict=True))
+    ]
     if max(matches(header)) > max(*counts, 1):
         raise ValueError(
             f"The ids in {path} are the data's column names, so its samples are columns. "
@@ -47,7 +51,7 @@ def find_id_column(ids: list[str], header: list[str], labels: Sheet, path: objec
         )
     best = [column for column, count in enumerate(counts) if count == max(counts)]
     for other in best[1:]:
-        if list(map(key, labels.text(other))) != list(map(key, labels.text(best[0]))):
+        if not np.array_equal(locate(ids, labels.text(other)), locate(ids, labels.text(best[0]))):
             raise ValueError(
                 f"In {path}, both {labels.names[best[0]]!r} and {labels.names[other]!r} could "
                 "hold the data's ids. Name the right one with the `id` option."

@@ -9,10 +9,12 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-_DECIMAL = re.compile(r"(\d+)[.,](\d*?)0*")
+_DECIMAL = re.compile(r"\d+[.,]\d+(e[-+]?\d+)?")
 _POSITION = re.compile(r"x?(-?\d+(?:\.\d+)?) ?(?:nm|[uμ]m|cm-1|k?hz|ppm|m?s|da)?")
+_SUBJECT = "subject|patient|participant|person|donor|animal|mouse|individual"
 _ID = re.compile(
-    r"(sample|row|subject|patient|specimen|record|cell)?[ _.-]?(id|index|name|no|number)|sample|#"
+    rf"(.*[ _.-])?id|(sample|row|specimen|record|cell|gene|probe|{_SUBJECT})[ _.-]?"
+    rf"(id|name|no|number)|{_SUBJECT}|sample|barcode|name|index|no\.|#"
 )
 _LEAST_POSITIONS = 8
 
@@ -20,12 +22,16 @@ _LEAST_POSITIONS = 8
 def key(name: str) -> str:
     """Returns the form in which two spellings of a name are equal. "868,0" is "868"."""
     text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    number = _DECIMAL.fullmatch(text)
-    return ".".join(filter(None, number.groups())) if number else text
+    return f"{float(text.replace(',', '.')):.15g}" if _DECIMAL.fullmatch(text) else text
 
 
 def is_id(name: str) -> bool:
     return bool(_ID.fullmatch(key(name)))
+
+
+def is_subject(name: str) -> bool:
+    """Whether a column's name says whom its rows were taken from."""
+    return is_id(name) and bool(re.match(_SUBJECT, key(name)))
 
 
 def locate(wanted: Sequence[str], names: Sequence[str]) -> NDArray[np.intp]:

@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "<na>"})
+# "Na" is sodium, so the letter case counts.
+MISSING = frozenset(
+    {"", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>"}
+)
 
 _EXPONENT = r"(?:[eE][-+]?\d+)?"
 _PLAIN = {mark: re.compile(rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+){_EXPONENT}") for mark in ".,"}
@@ -53,12 +56,13 @@ def read_numbers(cells: NDArray[np.object_], mark: str) -> tuple[NDArray, NDArra
         try:
             values[:, column] = _all_plain(own, mark)
         except (TypeError, ValueError):
-            for row, cell in enumerate(own):
-                number = cell if type(cell) in (int, float) else parse(as_text(cell), mark)
-                if number is not None:
-                    values[row, column] = number
-                elif as_text(cell).casefold() not in MISSING:
-                    words[row, column] = as_text(cell)
+            found = _each(own, mark)
+            # A column that was pasted in as text may have the other mark throughout.
+            if None in found and None not in (other := _each(own, ".,".replace(mark, ""))):
+                found = other
+            values[:, column] = np.array(found := _doubted(own, found, mark), float)
+            for row in (row for row, number in enumerate(found) if number is None):
+                words[row, column] = as_text(own[row])
     return values, words
 
 
@@ -66,6 +70,29 @@ def as_text(cell: Any) -> str:
     """Returns a cell as it would be shown, so that a spreadsheet's 7.0 is "7"."""
     whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
     return str(int(cell) if whole else cell).strip(" \t\r\n\u00a0\ufeff\u200b")
+
+
+def _each(cells: list[Any], mark: str) -> list[float | None]:
+    """Returns each cell's number, NaN if it is missing, and None if it is a word."""
+    texts = (cell if type(cell) in (int, float) else as_text(cell) for cell in cells)
+    return [
+        text if not isinstance(text, str) else np.nan if text in MISSING else parse(text, mark)
+        for text in texts
+    ]
+
+
+def _doubted(cells: list[Any], numbers: list[float | None], mark: str) -> list[float | None]:
+    """Makes a word of "1.250" among small numbers like "1,25": its mark may be a slip."""
+    plain = [
+        n for c, n in zip(cells, numbers, strict=True) if n and _PLAIN[mark].fullmatch(as_text(c))
+    ]
+    if not any(number % 1 for number in plain) or max(map(abs, plain)) >= 30:
+        return numbers
+    other = ".,".replace(mark, "")
+    return [
+        None if n and abs(n) >= 1000 and parse(as_text(c), other) not in (None, n) else n
+        for c, n in zip(cells, numbers, strict=True)
+    ]
 
 
 def _all_plain(cells: list[Any], mark: str) -> list[float]:

@@ -47,7 +47,9 @@ class Sheet(NamedTuple):
     def is_word(self, columns: Any = slice(None)) -> NDArray[np.bool_]:
         return np.isnan(self.values[:, columns]) & self.words[:, columns].astype(bool)
 
-    def take(self, rows: Any) -> Sheet:
+    def take(self, rows: NDArray) -> Sheet:
+        if rows.dtype == bool and rows.all():
+            return self
         return self._replace(
             values=self.values[rows], words=self.words[rows], lines=self.lines[rows]
         )
@@ -61,6 +63,10 @@ class Sheet(NamedTuple):
 
 def join(sheets: Iterable[Sheet]) -> Sheet:
     parts = list(sheets)
+    if not parts:
+        raise ValueError("The file has no rows. Pass a table with a header and rows under it.")
+    if len(parts) == 1:
+        return parts[0]
     values, lines = (np.concatenate([part[field] for part in parts]) for field in (1, 3))
     if any(part.words.strides[0] for part in parts):
         return Sheet(parts[0].names, values, np.concatenate([part.words for part in parts]), lines)
@@ -86,7 +92,7 @@ def text_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterato
         ).best()
         if guess is None:
             raise ValueError(f"{path} is not text in UTF-8 or UTF-16. Save it as CSV in UTF-8.")
-        lines = str(guess).splitlines()
+        lines = str(guess).replace("\0", " ").splitlines()
         length = max(map(len, lines), default=1)
         sample = "\n".join(lines[:_HEAD_ROWS][-max(3, _SNIFFED_BYTES // max(length, 1)) :])
         dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
@@ -108,7 +114,7 @@ def text_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterato
 
 
 def excel_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterator[Sheet]:
-    """Reads a workbook's table: the first sheet that is not far smaller than the largest."""
+    """Reads a workbook's table: the one sheet that is large, and has the `kept` columns."""
     import python_calamine
 
     try:
@@ -117,8 +123,18 @@ def excel_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterat
     except python_calamine.CalamineError as error:
         raise ValueError(f"{path} is no readable workbook: {error}. Save it again.") from None
     largest = max(sheet.height * sheet.width for sheet in sheets)
-    sheet = next(sheet for sheet in sheets if sheet.height * sheet.width >= largest / 2)
-    yield from _blocks(path, sheet.to_python(skip_empty_area=False), kept, decimal)
+    tables = [sheet for sheet in sheets if sheet.height * sheet.width >= largest / 4]
+    for name in kept if len(tables) > 1 else ():
+        heads = [
+            {key(as_text(c)) for row in t.to_python(nrows=_HEAD_ROWS) for c in row} for t in tables
+        ]
+        tables = [t for t, head in zip(tables, heads, strict=True) if key(name) in head] or tables
+    if len(tables) > 1 and largest:
+        raise ValueError(
+            f"{path} has tables on the sheets {[table.name for table in tables]}. "
+            "Save the one to use as a file of its own."
+        )
+    yield from _blocks(path, tables[0].to_python(skip_empty_area=False), kept, decimal)
 
 
 def _blocks(

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_choice
+from keras_geo.files._columns import table_rows
+from keras_geo.files._names import is_id, locate
 from keras_geo.files._numbers import as_text, read_numbers
 from keras_geo.files._sheets import (
     BLOCK_CELLS,
@@ -64,22 +66,28 @@ def open_source(
     else:
         is_book = ending in (".xlsx", ".xlsm", ".xls", ".ods")
         source = Source((excel_sheets if is_book else text_sheets)(path, kept, decimal))
-    return Source(iter([_flip(join(source.sheets), kept)])) if transpose else source
+    return Source(iter([_flip(join(source.sheets), kept, path)])) if transpose else source
 
 
-def _flip(sheet: Sheet, kept: Sequence[str]) -> Sheet:
+def _flip(sheet: Sheet, kept: Sequence[str], path: Path) -> Sheet:
     """Makes the header the first column, and the column of the features' names the header."""
-    is_text = sheet.is_word().mean(axis=0) > 0.5
-    chosen = [place for place, name in enumerate(sheet.names) if name in kept and is_text[place]]
-    unnamed = sheet.names[:2] == ["x0", "x1"]
-    first = next(iter(chosen), 0)
-    is_empty = np.isnan(sheet.values).all(axis=0) & ~sheet.words.astype(bool).any(axis=0)
-    samples = np.flatnonzero(~(is_text | is_empty) & (unnamed | (np.arange(len(is_text)) != first)))
-    if unnamed:
+    if sheet.names[:2] == ["x0", "x1"]:
         return numeric_sheet([f"x{i}" for i in range(len(sheet.lines))], sheet.values.T, 0)
+    sheet = sheet.take(table_rows(sheet))
+    is_text = sheet.is_word().mean(axis=0) > 0.5
+    asked = [place for place in locate(kept, sheet.names) if place >= 0]
+    first = next(iter([*asked, *np.flatnonzero(is_text)]), 0)
+    names = sheet.text(first)
+    if not is_text[first] and len(set(names)) < len(names):
+        raise ValueError(
+            f"{path} has no column of the features' names: {sheet.names[first]!r} holds numbers "
+            "that repeat. Add one, or leave out the `transpose` option."
+        )
+    is_sample = ~is_text & [bool(name) and not is_id(name) for name in sheet.names]
+    samples = np.flatnonzero(is_sample & (np.arange(len(is_text)) != first))
     ids = np.array(sheet.names, object)[samples]
     return Sheet(
-        [sheet.names[first], *sheet.text(first)],
+        ["", *names],
         np.column_stack([np.full(len(ids), np.nan), sheet.values[:, samples].T]),
         np.column_stack([ids, sheet.words[:, samples].T]),
         samples + 1,
@@ -147,9 +155,15 @@ def _h5ad(path: Path) -> Source:
         raise ImportError(
             'An h5ad file needs anndata. Install the `h5ad` extra: `pip install ".[h5ad]"`.'
         ) from None
-    data = anndata.read_h5ad(path, backed="r")
+    try:
+        data = anndata.read_h5ad(path, backed="r")
+        X = data.X
+    except (KeyError, OSError) as error:
+        raise ValueError(
+            f"{path} has no readable matrix X ({error}). Save it again with one."
+        ) from None
     about = data.obs.reset_index(names=data.obs.index.name or "", allow_duplicates=True)
-    return Source(_matrix(data.X, data.var_names, about), about.shape[1])
+    return Source(_matrix(X, data.var_names, about), about.shape[1])
 
 
 def _matrix(X: Any, names: Any, about: pd.DataFrame) -> Iterator[Sheet]:

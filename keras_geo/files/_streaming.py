@@ -19,13 +19,20 @@ def stream_data(
     id: str | None = None,
     transpose: bool = False,
     decimal: str | None = None,
+    shape: tuple[int, ...] | None = None,
 ) -> Iterator[pd.DataFrame]:
     """Yields data frames with exactly these features, found by name among any other columns.
 
     Each frame's index holds the rows' ids, and has no name if the file has none. A workbook
-    and a transposed file are read whole. The other arguments are as for `read_data`.
+    and a transposed file are read whole. An array of several axes must have samples of `shape`,
+    if that is given. The other arguments are as for `read_data`.
     """
     source = open_source(path, [id] if id else [], decimal, transpose=transpose)
+    if source.shape and shape and source.shape != tuple(shape):
+        raise ValueError(
+            f"{path} has samples of shape {source.shape}, and the model takes {shape}. "
+            "Save them with the axes in that order."
+        )
     places = own = None
     for block in source.sheets:
         if places is None:
@@ -42,6 +49,16 @@ def stream_data(
 def _match(wanted: list[str], sheet: Sheet, described: int, path: object) -> np.ndarray:
     names = numbered([""] * described + sheet.names[described:])
     places = locate(wanted, names)
+    given = names[described:]
+    if (
+        given[-1] == f"x{len(given) - 1}"
+        and wanted == given[: len(wanted)]
+        and len(given) > len(wanted) + 1
+    ):
+        raise ValueError(
+            f"{path} has {len(given):,} numbered columns, and the model {len(wanted):,} features. "
+            "Pass the columns that the model was fitted to."
+        )
     if (places < 0).any():
         missing = [name for name, place in zip(wanted, places, strict=True) if place < 0]
         flipped = (locate(wanted[:20], sheet.text(0)) >= 0).any()

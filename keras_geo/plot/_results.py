@@ -93,6 +93,9 @@ def nodes(explanation: Explanation, color: str = "importance") -> Picture:
 def comparison(result: Comparison) -> Picture:
     """Draws each model's error, and its paired difference from keras_geo's, with 95% intervals."""
     table = result.table.iloc[::-1]
+    # A guess that is far worse than every model would squeeze them together.
+    if len(table) > 2 and table["low"].iloc[0] > 2 * table["high"].iloc[1:].max():
+        table = table.iloc[1:]
     picture, (left, right) = new_picture(2, 9, 1.4 + 0.32 * len(table))
     colours = [ACCENT if name == "keras_geo" else INK for name in table.index]
     right.axvline(0, color=FAINT, linewidth=1)

@@ -109,3 +109,23 @@ def test_the_shortcuts_in_the_baselines_equal_the_plain_models():
     np.testing.assert_allclose(next(_baselines._pls(problem, new, 2)), pls, atol=1e-6)
     ridge = Ridge(90).fit(X, y).predict(new).reshape(-1, 1)
     np.testing.assert_allclose(next(_baselines._ridge(problem, new, 2)), ridge, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("y", "metric"),
+    [
+        (np.arange(60) % 15 + 20, "RMSE"),
+        (np.arange(60) % 15, "error, %"),
+        (np.arange(60) % 3 * 4, "error, %"),
+    ],
+)
+def test_whole_numbers_are_ages_or_classes_and_constant_columns_are_no_trouble(y, metric):
+    assert kg.compare(np.ones((60, 3)), y, cv=2, groups=range(60), width=0.1).metric == metric
+
+
+def test_splits_that_cannot_work_are_explained():
+    X, y = shifted()
+    with pytest.raises(ValueError, match="class 7 has one row"):
+        kg.compare(X, np.append(y[1:], 7))
+    with pytest.raises(ValueError, match="Every group goes on"):
+        kg.compare(X, y, groups=np.arange(60) % 3, time_ordered=True)

@@ -256,7 +256,22 @@ def test_an_export_takes_raw_rows_and_names_the_classes(tmp_path):
 
 def test_a_skewed_target_is_fitted_through_its_root():
     X = normal(260, 3)
-    y = (X[:, 0] + 3.5) ** 2
+    y = np.maximum(X[:, 0] + 1.5, 0) ** 2
     fitted = regressor().fit(X[:60], y[:60])
     assert fitted.paths_["path"][0].endswith("root of the target")
     assert np.median(np.abs(fitted.predict(X[60:]) - y[60:])) < 0.1
+
+
+def test_a_mixed_precision_policy_is_left_alone_and_costs_no_digits():
+    X = normal(40, 5)
+    keras.config.set_dtype_policy("mixed_bfloat16")
+    try:
+        assert regressor().fit(X + 1000, X[:, 0]).score(X + 1000, X[:, 0]) > 0.999
+        assert keras.config.dtype_policy().name == "mixed_bfloat16"
+    finally:
+        keras.config.set_dtype_policy("float32")
+
+
+def test_numbered_columns_are_matched_too():
+    X = pd.DataFrame(normal(30, 4))
+    assert regressor().fit(X, X[0]).score(X.iloc[:, ::-1], X[0]) > 0.999

@@ -25,6 +25,7 @@ FORMS = {
     "utf-16 tabs": CLEAN.replace(",", "\t").encode("utf-16"),
     "windows": CLEAN.encode("cp1252"),
     "decimal commas": CLEAN.replace(",", ";").replace(".", ",").encode(),
+    "mixed marks": CLEAN.replace(",", ";").replace("2000.5", "2000,5").encode(),
     "thousands": CLEAN.replace("2000.5", '"2,000.5"').encode(),
     "title": f"Trial 4, second run\n\n{CLEAN}".encode(),
     "padded title": f"Trial 4,,,,\n,,,,\n{CLEAN},,,,\n\n".encode(),
@@ -125,6 +126,18 @@ def test_genes_as_rows_are_joined_to_their_labels_by_id(write):
         )
     with pytest.raises(ValueError, match="never by position"):
         kg.read_data(write(CLEAN), target="sex", labels=sheet)
+
+
+def test_the_names_of_transposed_features_are_found_or_asked_for(write):
+    data = kg.read_data(
+        write(",s1,s2,gene\n0,1,2,a\n1,1,4,b\n2,2,6,c\nTotal,4,12,\n"), transpose=True
+    )
+    assert data.X.to_dict("index") == {
+        "s1": {"a": 1, "b": 1, "c": 2},
+        "s2": {"a": 2, "b": 4, "c": 6},
+    }
+    with pytest.raises(ValueError, match="no column of the features' names"):
+        kg.read_data(write("s1,s2\n1,2\n1,4\n"), transpose=True)
 
 
 def test_repeated_names_are_matched_only_in_their_order(write):
@@ -236,3 +249,50 @@ def test_geometry_files(name, content, expected, write):
 def test_a_feature_without_coordinates_is_named(write):
     with pytest.raises(ValueError, match="no coordinates for 'b'"):
         kg.read_geometry(write("name,x,y\na,0,1\nc,1,1\n"), NAMES)
+
+
+def test_row_counters_never_join_two_files(write):
+    table = pd.DataFrame({"participant_id": [11, 12, 13], "x": [0.5, 1.5, 2.5], "y": list("aab")})
+    data = write(table.drop(columns="y").to_csv())
+    labels = write(table.drop(columns="x")[::-1].reset_index(drop=True).to_csv(), "labels.csv")
+    found = kg.read_data(data, target="y", labels=labels)
+    assert (list(found.y), list(found.X.columns)) == (list("aab"), ["x"])
+    with pytest.raises(ValueError, match="never by position"):
+        kg.read_data(write(table[["x"]].to_csv()), target="y", labels=labels)
+
+
+def test_words_that_look_special_are_kept_where_they_are_data(write):
+    rows = "total,Na,0.5,1\npartial,K,1.5,2\npartial,Na,2.5,3\ntotal,K,3.5,4\n"
+    data = kg.read_data(write(f"operation,ion,Index,NO\n{rows}Average,,2,2.5\n"), target="ion")
+    assert (list(data.y), list(data.X.columns)) == (["Na", "K", "Na", "K"], ["Index", "NO"])
+    assert "notes or totals: 'Average'" in repr(data)
+    streamed = next(kg.stream_data(write("id,a\ns1,1\ns2,NA\ns3,2\n"), ["a"]))
+    assert list(streamed.index) == ["s1", "s2", "s3"]
+
+
+def test_a_patient_with_several_samples_is_one_group_in_any_spelling(write):
+    data = kg.read_data(write("sample_id,Patient,x\na,P1,1\nb,p1 ,2\nc,P2,4\n"))
+    assert (list(data.X.index), list(data.groups)) == (list("abc"), ["p1", "p1", "p2"])
+
+
+def test_a_slipped_mark_and_a_choice_of_sheets_are_not_guessed(write, tmp_path):
+    with pytest.raises(ValueError, match=r"row 3, column 'b', holds '1\.250'"):
+        kg.read_data(write("a;b\n1,5;1,25\n2,5;1.250\n3,5;1,5\n"))
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        for name in ("old", "final"):
+            FRAME.to_excel(book, sheet_name=name)
+    with pytest.raises(ValueError, match=r"\['old', 'final'\]"):
+        kg.read_data(tmp_path / "book.xlsx", target="kind")
+
+
+def test_an_array_of_another_shape_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((2, 3, 4)))
+    with pytest.raises(ValueError, match=r"shape \(3, 4\)"):
+        next(kg.stream_data(tmp_path / "a.npy", [f"x{i}" for i in range(12)], shape=(4, 3)))
+    with pytest.raises(ValueError, match="12 numbered columns"):
+        next(kg.stream_data(tmp_path / "a.npy", ["x0", "x1"]))
+
+
+def test_numbered_modules_are_sets(write):
+    sets = kg.read_geometry(write("gene,module\na,1\nb,2\nc,1\nd,2\n"), list("abcd"))
+    assert sets.node_names == ("1", "2")

@@ -1,0 +1,22 @@
+"""Spectra: a line with wavelengths, and preprocessing inside the model. They are simulated."""
+
+import numpy as np
+
+import keras_geo as kg
+
+# Three constituents absorb in bands. Each sample also has its own offset and slope.
+rng = np.random.default_rng(0)
+wavelengths = np.linspace(1100, 2500, 200)
+bands = np.exp(-(((wavelengths - np.array([[1450], [1730], [2100]])) / 45) ** 2))
+amounts = rng.uniform(0, 1, (120, 3))
+baselines = rng.normal(0, 0.3, (120, 2)) @ [np.ones(200), np.linspace(0, 1, 200)]
+X = np.log1p(amounts @ bands) + baselines + rng.normal(0, 0.004, (120, 200))
+fat = 40 * amounts[:, 1]
+
+# On a line the defaults try the standard normal variate and Savitzky-Golay derivatives.
+regressor = kg.GeoRegressor(kg.Line.from_positions(wavelengths), random_state=0)
+regressor.fit(X[:80], fat[:80])
+print(f"RMSE {np.sqrt(np.mean((regressor.predict(X[80:]) - fat[80:]) ** 2)):.2f}")
+print(regressor.paths_[["path", "share"]].head(3))
+
+kg.plot.importance(kg.explain(regressor, X)).savefig("spectra.png")
