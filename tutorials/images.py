@@ -20,11 +20,12 @@ for axes, image, title in zip(
     axes.set(title=title, xticks=[], yticks=[])
 figure.savefig("images.png")
 
-# With `filters`, the network is local in the grid and in the circle, and pools both.
-for filters in (None, kg.Circle(16)):
-    model = kg.build_model(
-        kg.Grid(8, 8), 2, num_classes=10, filters=filters, adapt_to=X[:1200], seed=0
-    )
-    model.fit(X[:1200], y[:1200], epochs=1, verbose=0)
-    accuracy = model.evaluate(X[1200:], y[1200:], verbose=0)[1]
-    print(f"filters={filters}: accuracy {accuracy:.0%} after one epoch")
+# With `filters`, a network is local in the grid and in the circle, and pools both.
+model = kg.build_model(kg.Grid(8, 8), 2, num_classes=10, filters=kg.Circle(16), adapt_to=X[:900], seed=0)
+model.fit(X[:900], y[:900], epochs=10, verbose=0)
+print(f"trained network: accuracy {model.evaluate(X[900:], y[900:], verbose=0)[1]:.0%}")
+
+# The classifier tries the same features by itself, as its "edges" paths.
+classifier = kg.GeoClassifier(kg.Grid(8, 8), random_state=0).fit(X[:900], y[:900])
+print(f"classifier: accuracy {classifier.score(X[900:], y[900:]):.0%}")
+print(classifier.paths_[["path", "share"]].head(3))

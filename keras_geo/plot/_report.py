@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 from matplotlib import colormaps, colors
+from scipy.spatial import KDTree
 
 from keras_geo.evaluate import Comparison, Explanation
 from keras_geo.plot import _results
@@ -74,7 +75,9 @@ def _graph(explanation: Explanation) -> dict[str, Any]:
     places = places / (np.max(np.ptp(places, axis=0) / room) or 1) + room / 2 + _MARGIN
     shades = colormaps[SCALE](table["importance"] / (table["importance"].max() or 1))
     sizes = table["members"].map(len).to_numpy() ** 0.25
-    radii = np.clip(130 / len(table) ** 0.5, 8, 13) * np.clip(sizes / sizes.max(), 0.5, 1)
+    # Dots about as wide as the usual gap between them can each be pointed at.
+    gap = np.median(KDTree(places).query(places, [2])[0])
+    radii = np.clip(gap * 0.6, 4, 13) * np.clip(sizes / sizes.max(), 0.5, 1)
     ranks = {name: rank for rank, name in enumerate(explanation.features.index)}
     dots = [
         {
