@@ -36,6 +36,7 @@ claims: .venv-newest/ready
 	.venv-newest/bin/python -m benchmarks.claims.locality
 
 targets: .venv-newest/ready
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt aeon
 	.venv-newest/bin/python -m benchmarks.targets "$(DATA)" $(ARGS)
 
 gpu: export KERAS_BACKEND = jax

@@ -5,6 +5,8 @@ import time
 from pathlib import Path
 
 import numpy as np
+from aeon.classification.convolution_based import MiniRocketClassifier
+from aeon.regression.convolution_based import MiniRocketRegressor
 from scipy import signal
 
 import keras_geo as kg
@@ -49,9 +51,9 @@ def shuffle(X, seed):
     return flat[:, np.random.default_rng(seed).permutation(flat.shape[1])]
 
 
-def fold(X, y, groups, geometry, train, test, parts):
+def fold(X, y, groups, given, train, test, parts):
     """Returns each model's predictions for the test rows, and the seconds of the main fit."""
-    kind = kg.GeoClassifier if y.ndim == 1 else kg.GeoRegressor
+    geometry, kind = given, kg.GeoClassifier if y.ndim == 1 else kg.GeoRegressor
     groups = None if groups is None else groups[train]
 
     def predict(estimator, table):
@@ -76,6 +78,10 @@ def fold(X, y, groups, geometry, train, test, parts):
         for suffix, table in tables.items():
             problem = Problem(table[train], y[train], np.ones(len(train)), splits, 0)
             found.update((name + suffix, p) for name, p in predict_baselines(problem, table[test]))
+        if given != "auto" and not isinstance(given, kg.Grid):
+            rocket = (MiniRocketClassifier if y.ndim == 1 else MiniRocketRegressor)(random_state=0)
+            series = X.reshape(len(X), -1, X.shape[-1])
+            found["MiniRocket"] = predict(rocket.fit(series[train], y[train].ravel()), series)
     return found, seconds
 
 

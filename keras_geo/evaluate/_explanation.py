@@ -115,11 +115,15 @@ def _mean_shares(
     along = random.permutation(pairs).astype(np.float32)[:, None] / pairs + 0.5 / pairs
     directions = directions.reshape(-1, *function.outputs[0].shape[1:])
     by_feature, by_node = (np.zeros((len(directions), size)) for size in members.shape)
+    # Of two classes, each one's shares are the other's with the sign changed.
+    needed = directions[:1] if len(directions) == 2 and not directions.sum(0).any() else directions
     size = batch_size(function)
     for batch in (slice(first, first + size) for first in range(0, pairs, size)):
         start, end = (np.asarray(impute(as_dense(rows[own[batch]]))) for own in (starts, ends))
-        slopes = input_gradients(function, start + along[batch] * (end - start), directions)
-        for output, shares in enumerate(slopes * (end - start)):
+        slopes = input_gradients(function, start + along[batch] * (end - start), needed)
+        for output, shares in enumerate(
+            np.resize(slopes * (end - start), (len(directions), *end.shape))
+        ):
             by_feature[output] += np.abs(shares).sum(axis=0)
             by_node[output] += np.abs(shares @ members).sum(axis=0)
     return by_feature / pairs, by_node / pairs

@@ -93,7 +93,9 @@ class SparseProduct:
         tiles, size, width = bucket.edges.shape
         _, c_in, c_out = kernel.shape
         blocks = ops.take(kernel, self._kernel_rows(bucket), axis=0)
-        blocks = ops.where(bucket.present[..., None, None], blocks, ops.zeros((), kernel.dtype))
+        # TensorFlow would write a table of booleans into its graph one element at a time.
+        present = ops.cast(ops.convert_to_tensor(bucket.present.astype(np.uint8)), "bool")
+        blocks = ops.where(present[..., None, None], blocks, ops.zeros((), kernel.dtype))
         blocks = ops.transpose(blocks, (0, 1, 4, 2, 3))
         return ops.reshape(blocks, (tiles, size * c_out, width * c_in))
 
@@ -122,7 +124,13 @@ class SparseProduct:
 
     @cached_property
     def _transposed(self) -> _TransposedProduct:
-        return _TransposedProduct(self._wiring, self._tile_size)
+        transposed = _TransposedProduct(self._wiring, self._tile_size)
+        own, turned = self._wiring, transposed._wiring
+        if own.shape == turned.shape and np.array_equal(own.edges[:2], turned.edges[:2]):
+            # Neighbours are mutual, so the layouts that were worked out serve both ways.
+            transposed._order, transposed._reads = self._order, self._reads
+            transposed._tilings = self._tilings
+        return transposed
 
 
 class _TransposedProduct(SparseProduct):
