@@ -78,7 +78,7 @@ class Impute(_Measured):
     _names = ("fill",)
 
     def call(self, inputs: Tensor) -> Tensor:
-        return ops.where(ops.isnan(inputs), self.fill, inputs)
+        return ops.where(ops.isnan(inputs), ops.convert_to_tensor(self.fill), inputs)
 
 
 @keras.saving.register_keras_serializable("keras_geo")
