@@ -32,8 +32,7 @@ def _clip(features: Features, layout: Layout) -> Features:
 
 
 def _log(features: Features, layout: Layout) -> Features:
-    sizes = _sizes(features.values)
-    return features.then(Log(np.median(sizes) / 4 if sizes.size else 1.0))
+    return features.then(Log(log_unit(features.values)))
 
 
 def _log_cpm(features: Features, layout: Layout) -> Features:
@@ -88,14 +87,12 @@ def plausible_steps(values: Table, layout: Layout) -> list[Steps]:
     """Returns the sequences of steps that suit these values. The first is to do nothing."""
     found: list[Steps] = [()]
     sizes, wide = _sizes(values), values.shape[1] >= _WIDE
-    skewed = sizes.size and np.quantile(sizes, 0.999) >= _SKEWED * np.median(sizes)
-    positive, counts = values.min() >= 0, np.all(sizes == sizes.round())
-    mostly_zero = np.mean(_probe(values) == 0) > 0.9
-    if positive and (skewed or mostly_zero):
+    counts = np.all(sizes == sizes.round())
+    if suits_log(values):
         found.append(("log",))
         if wide and counts and not layout.geometry.is_lattice:
             found.append(("log_cpm",))
-        if wide and mostly_zero:
+        if wide and _is_mostly_zero(values):
             found.append(("log", "unit_length"))
     elif not sparse.issparse(values) and _has_outliers(_probe(values, 200)):
         found.append(("clip",))
@@ -104,6 +101,23 @@ def plausible_steps(values: Table, layout: Layout) -> list[Steps]:
         found += [("snv",), ("derivative",), ("second_derivative",)]
         found += [("snv", "derivative"), ("derivative", "snv")]
     return found
+
+
+def suits_log(values: Table) -> bool:
+    """Whether the values are never negative, and either skewed or mostly zero."""
+    sizes = _sizes(values)
+    skewed = sizes.size and np.quantile(sizes, 0.999) >= _SKEWED * np.median(sizes)
+    return bool(values.min() >= 0 and (skewed or _is_mostly_zero(values)))
+
+
+def log_unit(values: Table) -> float:
+    """Returns the size below which "log" is nearly linear."""
+    sizes = _sizes(values)
+    return float(np.median(sizes)) / 4 if sizes.size else 1.0
+
+
+def _is_mostly_zero(values: Table) -> bool:
+    return bool(np.mean(_probe(values) == 0) > 0.9)
 
 
 def _has_outliers(rows: NDArray) -> bool:

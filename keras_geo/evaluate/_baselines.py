@@ -15,6 +15,7 @@ from sklearn.impute import SimpleImputer
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.preprocessing import StandardScaler
 
+from keras_geo.ensemble._preprocessing import log_unit, suits_log
 from keras_geo.evaluate._splits import Rows, Splits
 
 _MAX_SVM_ROWS = 10_000
@@ -64,16 +65,25 @@ def predict_baselines(problem: Problem, X: Any) -> Iterator[tuple[str, NDArray]]
 
 
 def _scalings(problem: Problem, X: Any) -> list[tuple[Problem, Any]]:
-    """Returns both tables standardised and, if that differs much, with one common scale."""
+    """Returns both tables standardised, with one common scale, and as logarithms, where apt."""
     imputer = SimpleImputer(keep_empty_features=True)
-    tables = imputer.fit_transform(problem.X.astype(float)), imputer.transform(X.astype(float))
+    tables = [imputer.fit_transform(problem.X.astype(float)), imputer.transform(X.astype(float))]
     scaler = StandardScaler(with_mean=not sparse.issparse(X)).fit(tables[0])
     varied = scaler.scale_[scaler.var_ > 1e-20 * scaler.mean_**2]
-    found = [list(map(scaler.transform, tables))] if varied.size else []
-    if varied.size and varied.max() > 2 * varied.min():
-        scaler.scale_ = np.full_like(scaler.scale_, np.sqrt(np.mean(varied**2)))
-        found.append(list(map(scaler.transform, tables)))
+    if not varied.size:
+        return []
+    found = [list(map(scaler.transform, tables))]
+    if varied.max() > 2 * varied.min():
+        found.append(_common_scale(tables))
+    if suits_log(tables[0]) and tables[1].min() >= 0:
+        found.append(_common_scale([np.log1p(table / log_unit(tables[0])) for table in tables]))
     return [(problem._replace(X=train), new) for train, new in found]
+
+
+def _common_scale(tables: list[Any]) -> list[Any]:
+    scaler = StandardScaler(with_mean=not sparse.issparse(tables[0])).fit(tables[0])
+    scaler.scale_ = np.full_like(scaler.scale_, np.sqrt(np.mean(scaler.var_[scaler.var_ > 0])))
+    return list(map(scaler.transform, tables))
 
 
 def _losses(settings: Callable[..., Predictions], problem: Problem) -> Any:
@@ -148,7 +158,9 @@ def _lasso(problem: Problem, X: Any, only: int | None) -> Predictions:
     tall = not sparse.issparse(X) and len(scores) > table.shape[1]
     model = linear_model.Lasso(max_iter=500, tol=1e-3, warm_start=True, precompute=tall)
     for number, alpha in enumerate(largest * np.logspace(-0.25, -3, 8)):
-        model.set_params(alpha=alpha).fit(table, scores, problem.weights)
+        # A fit that is no longer sparse converges slowly, and ridge covers that ground.
+        if not number or np.count_nonzero(model.coef_) < scores.size / 2:
+            model.set_params(alpha=alpha).fit(table, scores, problem.weights)
         if only in (None, number):
             predicted = model.predict(X).reshape(X.shape[0], -1)
             yield _decide(

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
+from scipy import sparse, stats
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
 from sklearn.model_selection import KFold, TimeSeriesSplit
@@ -129,3 +129,12 @@ def test_splits_that_cannot_work_are_explained():
         kg.compare(X, np.append(y[1:], 7))
     with pytest.raises(ValueError, match="Every group goes on"):
         kg.compare(X, y, groups=np.arange(60) % 3, time_ordered=True)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_baselines_may_take_logarithms_of_counts(form):
+    X = np.exp(2 * normal(120, 4)).astype(float)
+    y = np.log1p(4 * X[:, :1] / np.median(X))
+    problem = _baselines.Problem(form(X[:80]), y[:80], np.ones(80), list(KFold(2).split(y[:80])), 0)
+    found = dict(_baselines.predict_baselines(problem, form(X[80:])))
+    assert np.abs(found["ridge"] - y[80:]).max() < 0.2
