@@ -15,6 +15,7 @@ def main() -> None:
     # TensorFlow's C++ logs go straight to descriptor 2, and some ignore every setting.
     sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     os.environ["KERAS_BACKEND"] = "tensorflow"
     warnings.simplefilter("ignore")
     warnings.filterwarnings("once", category=UserWarning, module="keras_geo")
