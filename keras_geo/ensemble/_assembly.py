@@ -12,9 +12,9 @@ from scipy import linalg, optimize
 
 from keras_geo.ensemble._features import Features, Table, Tensor, dense, evaluate
 from keras_geo.ensemble._layout import Layout
-from keras_geo.ensemble._ridge import Head, Matrix, Ridge
+from keras_geo.ensemble._ridge import Head, Ridge
 from keras_geo.ensemble._search import Options, Path, Search
-from keras_geo.ensemble._targets import Rows, Sample, Targets
+from keras_geo.ensemble._targets import Matrix, Rows, Sample, Targets
 from keras_geo.models._scaling import Impute
 from keras_geo.models._statistics import feature_statistics
 
@@ -125,9 +125,10 @@ def _fit_to_chunks(
     total = sum(weights[rows].sum() for rows in chunks)
     for number, rows in enumerate(chunks, 1):
         options.progress(f"rows, part {number} of {len(chunks)}")
+        values, scores = X[rows], targets.scores(rows)
         for path, kernel, bias in zip(paths, kernels, biases, strict=True):
-            sample = Sample(targets.scores(rows), weights[rows], [], path.zero)
-            table = evaluate(inputs, [path.tensor], X[rows])[0]
+            sample = Sample(scores, weights[rows], [], path.zero)
+            table = evaluate(inputs, [path.tensor], values)[0]
             # The average has less variance than one head, so it needs less of a penalty.
             head = Ridge(table, sample, path.screening).solve(path.penalty / math.sqrt(len(chunks)))
             kernel += head.kernel * (sample.weights.sum() / total)

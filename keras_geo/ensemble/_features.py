@@ -28,11 +28,8 @@ class Features(NamedTuple):
     values: Table
     """Flat, as `(rows, size)`."""
 
-    def then(self, *layers: keras.Layer) -> Features:
-        tensor = self.tensor
-        for layer in layers:
-            tensor = layer(tensor)
-        return self.reach([tensor])[0]
+    def then(self, layer: keras.Layer) -> Features:
+        return self.reach([layer(self.tensor)])[0]
 
     def reach(self, tensors: Sequence[Tensor]) -> list[Features]:
         """Evaluates tensors that were made from this one, in one pass."""

@@ -11,8 +11,7 @@ from numpy.typing import NDArray
 from keras_geo.ensemble._features import FIXED, Tensor, fixed
 from keras_geo.ensemble._signals import GROUP, MAX_CHANNELS, Signals, taps
 from keras_geo.geometry import Circle, Geometry, Grid, Line
-from keras_geo.geometry._cover import shared_features
-from keras_geo.geometry._wiring import ProductWiring
+from keras_geo.geometry._regions import patches
 from keras_geo.layers import FixedFilters, GeoConv, Pooling
 from keras_geo.models._responses import Compete, LogCovariance, root
 from keras_geo.models._scaling import Standardize
@@ -100,7 +99,7 @@ def _motifs(x: Tensor, lattice: Geometry, signals: Signals) -> Tensor:
     """A second layer of random filters, which reads the pooled responses of a first."""
     x = _filter(x, lattice, signals.kernel(lattice, 4 * GROUP), "relu")
     lattice, pooling = Grid(*lattice.shape, periodic=_wraps(lattice)).coarsen()
-    x = _root(_overlapping(Pooling(pooling)(x), lattice))
+    x = _root(Pooling(patches(lattice))(Pooling(pooling)(x)))
     values = signals.probe(x)
     x = Standardize(values.mean(0), values.std(0) + 1e-3)(x)
     lattice = Grid(x.shape[1], radius=3, periodic=_wraps(lattice))
@@ -125,13 +124,7 @@ def _in_patches(x: Tensor, lattice: Geometry) -> Tensor:
         if coarse.num_nodes <= _PATCHES and (level or min(coarse.shape) <= 4):
             break
         lattice, x = coarse, Pooling(pooling)(x)
-    return _root(_overlapping(x, lattice))
-
-
-def _overlapping(x: Tensor, lattice: Geometry) -> Tensor:
-    """Pools to the next level, with each node's neighbours taking part."""
-    patches = [shared_features(axis.neighbors(), axis.coarsen()[1]) for axis in lattice.factors]
-    return Pooling(ProductWiring(patches))(x)
+    return _root(Pooling(patches(lattice))(x))
 
 
 def _wraps(lattice: Geometry) -> list[bool]:

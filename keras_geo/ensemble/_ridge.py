@@ -10,9 +10,7 @@ from scipy import linalg, sparse
 from sklearn.utils.extmath import safe_sparse_dot
 
 from keras_geo.ensemble._features import Table
-from keras_geo.ensemble._targets import Rows, Sample
-
-Matrix = NDArray[np.float64]
+from keras_geo.ensemble._targets import Matrix, Rows, Sample
 
 # Penalties are powers of ten, as a share of the features' total variance.
 _FIRST, _HIGHEST = -3.0, 1.0

@@ -16,10 +16,10 @@ from keras_geo.ensemble._features import FIXED, Features, Table, Tensor, dense, 
 from keras_geo.ensemble._filters import filter_features
 from keras_geo.ensemble._layout import Layout
 from keras_geo.ensemble._preprocessing import DERIVATIVES, Steps, plausible_steps, preprocess
-from keras_geo.ensemble._ridge import Head, Matrix, Ridge
+from keras_geo.ensemble._ridge import Head, Ridge
 from keras_geo.ensemble._signals import Signals
-from keras_geo.ensemble._targets import Sample
-from keras_geo.geometry._regions import regions
+from keras_geo.ensemble._targets import Matrix, Sample
+from keras_geo.geometry._regions import first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
 from keras_geo.models._scaling import Standardize
 
@@ -118,7 +118,7 @@ class Search:
         losses = {}
         for steps in choices:
             features = preprocess(columns, steps, self._layout)
-            for scaling in _scalings(features, first=steps == choices[0], steps=steps):
+            for scaling in _scalings(features, first=steps == choices[0]):
                 scaled = self._columns(features, steps, scaling)
                 losses[steps, scaling] = self._linear(scaled).loss
                 if self._few:
@@ -159,12 +159,9 @@ class Search:
 
     def _try_local(self, columns: Features, steps: Steps) -> None:
         """Tries a wide layer in which each node reads its own features, or its neighbours'."""
-        geometry, wiring = self._layout.geometry, None
-        for region in regions(geometry):
-            wiring = region if region.num_edges > region.shape[1] else geometry.neighbors()
-            if region.shape[1] <= _LOCAL_NODES:
-                break
-        assert wiring is not None
+        geometry = self._layout.geometry
+        _, region = first_region(geometry, _LOCAL_NODES)
+        wiring = region if region.num_edges > region.shape[1] else geometry.neighbors()
         x = self._on_geometry(columns)
         count = min(self._width() / wiring.shape[1], _LOCAL_WEIGHTS / wiring.num_edges)
         layer = MaskedDense(wiring, math.ceil(count), activation="relu", **FIXED)
@@ -258,7 +255,7 @@ class Search:
             self._linear(scaled, zero=self._zero)
 
 
-def _scalings(features: Features, *, first: bool, steps: Steps) -> Iterator[str]:
+def _scalings(features: Features, *, first: bool) -> Iterator[str]:
     """Yields the scalings that differ enough on these columns to be worth a try."""
     deviation = features.measure().scale
     low, high = np.quantile(deviation[deviation > 0], [0.05, 0.95]) if deviation.any() else (1, 1)

@@ -11,7 +11,7 @@ from keras_geo.ensemble._features import Features, Tensor, evaluate
 from keras_geo.ensemble._layout import Layout
 from keras_geo.geometry import Circle, Geometry, Grid, Wiring
 from keras_geo.geometry._cover import shared_features
-from keras_geo.geometry._regions import compose, regions
+from keras_geo.geometry._regions import compose, first_region
 from keras_geo.geometry._wiring import ProductWiring
 from keras_geo.layers import Pooling
 from keras_geo.models._scaling import Standardize
@@ -106,9 +106,7 @@ def _as_channels(x: Tensor, geometry: Geometry) -> tuple[Tensor, NDArray[np.bool
     joined: NDArray = np.ones((1, 1))
     for axis in others:
         factor = geometry.factors[axis]
-        for wirings[axis] in regions(factor):
-            if wirings[axis].shape[1] <= MAX_CHANNELS ** (1 / len(others)):
-                break
+        _, wirings[axis] = first_region(factor, MAX_CHANNELS ** (1 / len(others)))
         near = wirings[axis] if factor.membership else compose(factor.neighbors(), wirings[axis])
         joined = np.kron(joined, shared_features(near, wirings[axis]).to_scipy().toarray())
     joined = np.kron(joined, np.ones((channels, channels))) > 0

@@ -14,7 +14,7 @@ from keras_geo.ensemble import Layout
 from keras_geo.ensemble._features import as_dense, batch_size
 from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
 from keras_geo.geometry import Geometry
-from keras_geo.geometry._regions import regions
+from keras_geo.geometry._regions import first_region
 from keras_geo.geometry._uneven import UnevenLine
 from keras_geo.models._gradients import input_gradients
 from keras_geo.models._statistics import feature_statistics
@@ -114,19 +114,18 @@ def _mean_shares(
     starts = (ends + random.integers(1, count, pairs)) % count
     along = random.permutation(pairs).astype(np.float32)[:, None] / pairs + 0.5 / pairs
     directions = directions.reshape(-1, *function.outputs[0].shape[1:])
-    by_feature, by_node = (np.zeros((len(directions), size)) for size in members.shape)
     # Of two classes, each one's shares are the other's with the sign changed.
     needed = directions[:1] if len(directions) == 2 and not directions.sum(0).any() else directions
+    by_feature, by_node = (np.zeros((len(needed), size)) for size in members.shape)
     size = batch_size(function)
     for batch in (slice(first, first + size) for first in range(0, pairs, size)):
         start, end = (np.asarray(impute(as_dense(rows[own[batch]]))) for own in (starts, ends))
         slopes = input_gradients(function, start + along[batch] * (end - start), needed)
-        for output, shares in enumerate(
-            np.resize(slopes * (end - start), (len(directions), *end.shape))
-        ):
+        for output, shares in enumerate(slopes * (end - start)):
             by_feature[output] += np.abs(shares).sum(axis=0)
             by_node[output] += np.abs(shares @ members).sum(axis=0)
-    return by_feature / pairs, by_node / pairs
+    rows_of = np.arange(len(directions)) % len(needed)
+    return by_feature[rows_of] / pairs, by_node[rows_of] / pairs
 
 
 def _activations(estimator: Any, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
@@ -161,9 +160,7 @@ def _outputs(estimator: Any) -> tuple[list[Any], NDArray[np.float32]]:
 def _nodes(layout: Layout) -> tuple[sparse.csc_array, list[str]]:
     """Returns the `(columns, nodes)` matrix of members, and the nodes' names."""
     geometry = layout.geometry
-    for level, region in enumerate(regions(geometry)):  # noqa: B007 (the last one is wanted)
-        if geometry.membership is not None or region.shape[1] <= _MAX_REGIONS:
-            break
+    level, region = first_region(geometry, math.inf if geometry.membership else _MAX_REGIONS)
     names = getattr(geometry, "node_names", None)
     names = names or [f"level{level}_node{node}" for node in range(region.shape[1])]
     return sparse.csc_array(layout.members(region).to_scipy() > 0, dtype=np.float32), list(names)

@@ -59,8 +59,9 @@ class Validation:
         )
         geometry = options["geometry"]
         if not is_learned(geometry):
-            Layout(as_geometry(geometry), self._inputs.shape, self._inputs.names)
-            if as_geometry(geometry).saw_labels:
+            geometry = as_geometry(geometry)
+            Layout(geometry, self._inputs.shape, self._inputs.names)
+            if geometry.saw_labels:
                 raise ValueError(
                     "This geometry was learned with `y`, so the held-out rows would be no test "
                     'of it. Pass "mapper", "neighbors", "auto" or an unfitted `Mapper`, which '

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from scipy import sparse
 
 from keras_geo.geometry._base import Geometry
+from keras_geo.geometry._cover import shared_features
 from keras_geo.geometry._wiring import ProductWiring, Wiring
 
 
@@ -21,6 +22,19 @@ def regions(geometry: Geometry) -> Iterator[Wiring]:
         # Unconnected nodes never merge, and can leave many levels that differ in little else.
         if sum(factor.num_nodes for factor in factors) > 0.9 * before:
             return
+
+
+def first_region(geometry: Geometry, most: float) -> tuple[int, Wiring]:
+    """Returns the first level with at most `most` nodes, or else the last, and its wiring."""
+    for found in enumerate(regions(geometry)):
+        if found[1].shape[1] <= most:
+            break
+    return found
+
+
+def patches(geometry: Geometry) -> ProductWiring:
+    """Returns the pooling to the next level in which each node's neighbours take part."""
+    return ProductWiring([shared_features(f.neighbors(), f.coarsen()[1]) for f in geometry.factors])
 
 
 def compose(first: Wiring, second: Wiring) -> Wiring:

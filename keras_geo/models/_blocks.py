@@ -9,7 +9,7 @@ import numpy as np
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Circle, Geometry, Wiring
-from keras_geo.geometry._cover import shared_features
+from keras_geo.geometry._regions import patches
 from keras_geo.geometry._wiring import ProductWiring
 from keras_geo.layers import FixedFilters, GeoConv, MaskedDense, Pooling, Unpooling
 from keras_geo.models._plan import Level
@@ -61,8 +61,7 @@ class Blocks:
         """Averages each filter's responses over overlapping patches, four pixels apart."""
         coarse, pooling = (image * filters).coarsen()
         *axes, kinds = coarse.factors
-        patches = [shared_features(axis.neighbors(), axis.coarsen()[1]) for axis in axes]
-        wiring = ProductWiring([*patches, Wiring.identity(kinds.num_nodes)])
+        wiring = ProductWiring([*map(patches, axes), Wiring.identity(kinds.num_nodes)])
         return Pooling(wiring, name="histograms")(Pooling(pooling, name="cells")(responses))
 
     def encode(self, x: Tensor, levels: Sequence[Level]) -> list[Tensor]:
