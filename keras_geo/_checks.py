@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 MAX_NODES = 20_000_000
 MAX_EDGES = 200_000_000
+MAX_VALUE = 8e37
+"""A quarter of the largest float32, so that sums and differences of two stay finite."""
 
 
 def check_count(name: str, value: Any, *, minimum: int = 1) -> int:

@@ -130,7 +130,7 @@ def _fit_to_chunks(
             sample = Sample(scores, weights[rows], [], path.zero)
             table = evaluate(inputs, [path.tensor], values)[0]
             # The average has less variance than one head, so it needs less of a penalty.
-            head = Ridge(table, sample, path.screening).solve(path.penalty / math.sqrt(len(chunks)))
+            head = Ridge(table, sample).solve(path.penalty / math.sqrt(len(chunks)), path.screening)
             kernel += head.kernel * (sample.weights.sum() / total)
             bias += head.bias * (sample.weights.sum() / total)
     return [Head(*pair) for pair in zip(kernels, biases, strict=True)]

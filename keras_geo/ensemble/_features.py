@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from keras_geo.models._backend import traced
 from keras_geo.models._statistics import Statistics
 
 Tensor = Any
@@ -19,6 +20,7 @@ Table = Any
 """Rows of numbers, as an array or a sparse matrix."""
 
 _BATCH_VALUES = 1_500_000
+EAGER_BATCHES = 6
 
 
 class Features(NamedTuple):
@@ -66,6 +68,8 @@ def evaluate(
     """
     function = keras.Function(source, list(tensors))
     size = batch_size(function)
+    if rows.shape[0] > EAGER_BATCHES * size:
+        function, even = traced(function, (size, *source.shape[1:])), True
     parts: list[list[Table]] = [[] for _ in tensors]
     for start in range(0, rows.shape[0], size):
         batch = as_dense(rows[start : start + size])

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import keras
@@ -14,7 +15,7 @@ from keras_geo.geometry import Circle, Geometry, Grid, Line
 from keras_geo.geometry._regions import patches
 from keras_geo.layers import FixedFilters, GeoConv, Pooling
 from keras_geo.models._responses import Compete, LogCovariance, root
-from keras_geo.models._scaling import Standardize
+from keras_geo.models._scaling import Clip, Standardize
 
 _ANGLES = 16
 _PATCHES = 64
@@ -62,11 +63,12 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
         for stride in (1, 2) if sequence and not level else (2,):
             responses = _filter(x, lattice, signals.kernel(lattice, count, stride))
             wins, amounts = Compete(GROUP)(responses)
-            above = _above(responses, signals)
+            low, high = _ramp(responses, signals)
+            above, as_share = Clip(low, high)(responses), partial(Standardize, low, high - low)
             if sequence and isinstance(lattice.factors[0], Line):
                 above, wins, amounts = map(_stretches, (above, wins, amounts))
-                local += map(_flat, (above, _root(wins), _root(amounts)))
-            counts += [_average(above), _root(_average(wins))]
+                local += map(_flat, (as_share()(above), _root(wins), _root(amounts)))
+            counts += [as_share()(_average(above)), _root(_average(wins))]
             peaks = keras.layers.GlobalMaxPooling1D("channels_last")(responses)
             strengths += [_root(_average(amounts)), peaks]
         if sequence and lattice.num_nodes >= 32:
@@ -84,15 +86,16 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
     return {name: _as_node(parts) for name, parts in found.items() if parts}
 
 
-def _above(responses: Tensor, signals: Signals) -> Tensor:
-    """Whether each response passes a value that it takes in the training rows, as a short ramp.
+def _ramp(responses: Tensor, signals: Signals) -> tuple[NDArray, NDArray]:
+    """Returns, for each response, two close values that it takes in the training rows.
 
-    Shares of such passes are the features of MiniRocket (Dempster, Schmidt and Webb, 2021).
+    Shares of the responses that pass them are the features of MiniRocket (Dempster, Schmidt
+    and Webb, 2021).
     """
     values = np.sort(signals.probe(responses), axis=0)
     places = signals.random.uniform(0.02, 0.92, values.shape[1]) + np.array([[0], [0.06]])
     low, high = np.take_along_axis(values, (len(values) * places).astype(int), 0)
-    return keras.layers.ReLU(1.0)(Standardize(low, np.maximum(high - low, 1e-3))(responses))
+    return low, np.maximum(high, low + 1e-3 + 0.02 * np.abs(low))
 
 
 def _motifs(x: Tensor, lattice: Geometry, signals: Signals) -> Tensor:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -30,64 +31,81 @@ class Head(NamedTuple):
 class Ridge:
     """Fits `sample.fitted` from the columns of `table`.
 
+    With a `screening` above 0, each column counts as its squared correlation with the scores,
+    to that power. The correlation is measured anew in each split.
+
     Args:
         table: One row for each of the sample's.
         sample: The scores, the rows' weights and the inner splits.
-        screening: Each column counts as its squared correlation with the scores, to this
-            power. The correlation is measured anew in each split. At 0 all count alike.
     """
 
-    def __init__(self, table: Table, sample: Sample, screening: int = 0) -> None:
-        small = table.shape[0] * table.shape[1] * min(table.shape) <= _SMALL_PRODUCT
-        self._table = table.astype(np.float64 if small else np.float32, copy=False)
-        self._sample, self._screening = sample, screening
-        self._gram = None if screening else _gram(self._table)
+    def __init__(self, table: Table, sample: Sample) -> None:
+        self._table, self._sample = table, sample
+        self._rows = [*(train for train, _ in sample.splits), np.arange(table.shape[0])]
 
-    def search(self) -> tuple[float, Matrix, dict[float, float]]:
+    def search(self, screening: int = 0) -> tuple[float, Matrix, dict[float, float]]:
         """Returns the best penalty, its held-out scores, and the loss of each that was tried."""
-        systems = [(self._system(train), held) for train, held in self._sample.splits]
-        if not systems:
+        if not self._sample.splits:
             return 10**_FIRST, self._sample.scores[:0], {}
+        systems = [self._system(split, screening) for split in range(len(self._sample.splits))]
+        lowest = _LOWEST[systems[0].dtype]
         scores: dict[float, Matrix] = {}
         losses: dict[float, float] = {}
 
         def loss(power: float) -> float:
             if power not in losses:
-                outputs = np.vstack([s.predict(10**power, held) for s, held in systems])
+                outputs = np.vstack([system.predict(10**power) for system in systems])
                 scores[power] = self._sample.restore(outputs)
                 losses[power] = self._sample.loss(scores[power])
             return losses[power]
 
         best = _FIRST
         for step in (-1.0, 1.0, -0.5, 0.5):
-            while _LOWEST[self._table.dtype] <= best + step <= _HIGHEST and loss(best + step) < (
-                1 - _LEAST_GAIN
-            ) * loss(best):
+            while lowest <= best + step <= _HIGHEST:
+                if not loss(best + step) < (1 - _LEAST_GAIN) * loss(best):
+                    break
                 best += step
         return 10**best, scores[best], {10**power: losses[power] for power in sorted(losses)}
 
-    def solve(self, penalty: float) -> Head:
+    def solve(self, penalty: float, screening: int = 0) -> Head:
         """Returns the head that is fitted to every row."""
-        return self._system(np.arange(self._table.shape[0])).head(penalty)
+        return self._system(len(self._sample.splits), screening).head(penalty)
 
-    def _system(self, rows: Rows) -> _System:
-        if not self._screening:
-            return _System(self._table, self._gram, self._sample, rows, None)
-        factors = self._factors(rows)
+    def _system(self, split: int, screening: int) -> _System:
+        rows, splits = self._rows[split], self._sample.splits
+        held = splits[split][1] if split < len(splits) else rows[:0]
+        if not screening:
+            return _System(*self._plain, self._sample, rows, held, None)
+        factors = np.sqrt(np.sum(self._fits[split] ** screening, axis=0))
         kept = np.flatnonzero(factors > 1e-3 * factors.max()) if factors.any() else np.arange(1)
-        table = _scale(self._table[:, kept], factors[kept])
-        return _System(table, _gram(table), self._sample, rows, (kept, factors))
+        table = _scale(self._columns[kept].T, factors[kept])
+        return _System(table, _gram(table), self._sample, rows, held, (kept, factors))
 
-    def _factors(self, rows: Rows) -> Matrix:
-        """Returns what to multiply each column by, so that each score's best columns lead."""
-        table, dtype = self._table[rows], self._table.dtype
-        shares = self._sample.weights[rows] / self._sample.weights[rows].sum()
-        scores = self._sample.fitted[rows] - shares @ self._sample.fitted[rows]
-        squares = shares.astype(dtype) @ (table * table)
-        variances = squares - (shares.astype(dtype) @ table) ** 2
-        covariances = table.T @ (scores * shares[:, None]).astype(dtype)
-        fits = covariances**2 / np.where(variances > 1e-5 * squares, variances, np.inf)[:, None]
-        return np.sqrt(((fits / np.maximum(fits.max(0), 1e-30)) ** self._screening).sum(1))
+    @cached_property
+    def _plain(self) -> tuple[Table, NDArray | None]:
+        table = _precise(self._table, products=1)
+        return table, _gram(table)
+
+    @cached_property
+    def _columns(self) -> Table:
+        """The table with a row per column, from which the kept ones are quick to take."""
+        columns = _precise(self._table, products=3 * len(self._rows)).T
+        return columns.tocsr() if sparse.issparse(columns) else np.ascontiguousarray(columns)
+
+    @cached_property
+    def _fits(self) -> NDArray:
+        """`(splits, scores, columns)`: squared correlations, as shares of each score's best."""
+        table, fitted = self._columns.T, self._sample.fitted
+        shares = np.zeros((len(self._rows), len(fitted)), table.dtype)
+        for own, rows in zip(shares, self._rows, strict=True):
+            own[rows] = self._sample.weights[rows] / self._sample.weights[rows].sum()
+        squares = shares @ (table * table)
+        variances = squares - (shares @ table) ** 2
+        scores = (fitted.T - (shares @ fitted)[..., None]) * shares[:, None]
+        covariances = scores.reshape(-1, len(fitted)).astype(table.dtype) @ table
+        fits = covariances.reshape(*scores.shape[:2], -1) ** 2
+        fits /= np.where(variances > 1e-5 * squares, variances, np.inf)[:, None]
+        return fits / np.maximum(fits.max(2, keepdims=True), 1e-30)
 
 
 class _System:
@@ -99,9 +117,14 @@ class _System:
         gram: NDArray | None,
         sample: Sample,
         rows: Rows,
+        held: Rows,
         screen: tuple[Rows, Matrix] | None,
     ) -> None:
-        self._table, self._gram, self._rows, self._screen = table, gram, rows, screen
+        self._dual, self._screen = gram is not None, screen
+        # Only a head needs the table, and ten screened copies of it would fill the memory.
+        self._table: Table = None if held.size else table
+        self.dtype = table.dtype
+        self._basis = table[held] if gram is None else gram[held].take(rows, axis=1)
         self._mean = np.average(sample.fitted[rows], 0, sample.weights[rows])
         self._shares = (sample.weights[rows] / sample.weights[rows].sum()).astype(table.dtype)
         self._roots = np.sqrt(self._shares)[:, None]
@@ -123,17 +146,16 @@ class _System:
         noise = np.abs(self._centre).max() ** (1 if gram is not None else 2) * 1e-3
         self._variance = float(max(np.trace(self._matrix), noise, 1e-20))
 
-    def predict(self, penalty: float, rows: Rows) -> Matrix:
+    def predict(self, penalty: float) -> Matrix:
+        """Returns the scores of the held-out rows."""
         solution = self._solve(penalty)
-        basis = self._table[rows] if self._gram is None else self._gram[rows][:, self._rows]
-        return basis @ solution - self._centre @ solution + self._mean
+        return self._basis @ solution - self._centre @ solution + self._mean
 
     def head(self, penalty: float) -> Head:
+        """Returns the head of a system that holds no row out."""
         kernel = solution = self._solve(penalty)
-        if self._gram is not None:
-            by_row = np.zeros((self._table.shape[0], solution.shape[1]), solution.dtype)
-            by_row[self._rows] = solution
-            kernel = self._table.T @ by_row
+        if self._dual:
+            kernel = self._table.T @ solution
         bias = self._mean - self._centre @ solution
         if self._screen is None:
             return Head(kernel, bias)
@@ -145,15 +167,19 @@ class _System:
     def _solve(self, penalty: float) -> Matrix:
         matrix = self._matrix.copy()
         matrix.flat[:: len(matrix) + 1] += penalty * self._variance
-        try:
-            factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        except linalg.LinAlgError:
+        solve = linalg.get_lapack_funcs("posv", [matrix])
+        _, solution, failed = solve(matrix.T, self._right, lower=True, overwrite_a=True)
+        if failed:
             return self._solve(10 * penalty)  # The penalty was below the rounding errors.
-        solution = linalg.cho_solve(factor, self._right, check_finite=False)
-        if self._gram is None:
+        if not self._dual:
             return solution
         solution = solution * self._roots
         return solution - np.outer(self._shares, solution.sum(0))
+
+
+def _precise(table: Table, *, products: int) -> Table:
+    small = products * table.shape[0] * table.shape[1] * min(table.shape) <= _SMALL_PRODUCT
+    return table.astype(np.float64 if small else np.float32, copy=False)
 
 
 def _gram(table: Table) -> NDArray | None:

@@ -19,7 +19,8 @@ from keras_geo.ensemble._preprocessing import DERIVATIVES, Steps, plausible_step
 from keras_geo.ensemble._ridge import Head, Ridge
 from keras_geo.ensemble._signals import Signals
 from keras_geo.ensemble._targets import Matrix, Sample
-from keras_geo.geometry._regions import first_region, regions
+from keras_geo.geometry import Wiring
+from keras_geo.geometry._regions import compose, first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
 from keras_geo.models._scaling import Standardize
 
@@ -30,6 +31,7 @@ _FEW_ROWS = 500
 """Up to this many rows every path is cheap. Above it, the less promising are left out."""
 _PROMISING = 1.6
 _DENSE = ", dense layer"
+_DENSE_VALUES = 50_000_000
 _LOCAL_NODES = 256
 _LOCAL_WEIGHTS = 1_000_000
 
@@ -142,13 +144,16 @@ class Search:
         """Tries the mean of each node's features, at levels about four times apart."""
         geometry = self._layout.geometry
         x = self._on_geometry(columns)
-        size, chosen = math.prod(geometry.input_shape), []
+        size, room, chosen = math.prod(geometry.input_shape), _room(columns), []
         for level, region in enumerate(regions(geometry)):
             named = not level and geometry.membership is not None
-            if named or 2 <= region.shape[1] <= size / 3.5:
+            if (named or 2 <= region.shape[1] <= size / 3.5) and region.shape[1] <= room:
                 size = region.shape[1]
                 chosen.append((level, Pooling(region)(x)))
-        chosen = (chosen or [(0, x)])[: 4 if self._few else 2]
+            if len(chosen) == (4 if self._few else 2):
+                break
+        if not chosen:
+            chosen = [(level, Pooling(_at_most(region, room))(x))] if size > room else [(0, x)]
         for (level, _), means in zip(chosen, columns.reach([y for _, y in chosen]), strict=True):
             name = ", ".join((f"means at level {level}", *steps))
             nodes = Nodes(f"level{level}", means.tensor) if level == chosen[0][0] else None
@@ -162,6 +167,7 @@ class Search:
         geometry = self._layout.geometry
         _, region = first_region(geometry, _LOCAL_NODES)
         wiring = region if region.num_edges > region.shape[1] else geometry.neighbors()
+        wiring = _at_most(wiring, _room(columns))
         x = self._on_geometry(columns)
         count = min(self._width() / wiring.shape[1], _LOCAL_WEIGHTS / wiring.num_edges)
         layer = MaskedDense(wiring, math.ceil(count), activation="relu", **FIXED)
@@ -199,13 +205,15 @@ class Search:
     def _width(self) -> int:
         return math.ceil(self._options.width * np.clip(4 * len(self._sample.scores), 2048, 6144))
 
-    def _linear(self, scaled: _Scaled, screening: int = 0, zero: float | None = None) -> Path:
+    def _linear(self, scaled: _Scaled, zero: float | None = None) -> Path:
+        return self._fit(scaled, Ridge(scaled.table, self._sample._replace(zero=zero)), 0, zero)
+
+    def _fit(self, scaled: _Scaled, ridge: Ridge, screening: int, zero: float | None) -> Path:
         name = f"{scaled.name}, screened {screening}" if screening else scaled.name
         name = name if zero is None else f"{name}, root of the target"
         self._options.progress(name)
-        ridge = Ridge(scaled.table, self._sample._replace(zero=zero), screening)
-        penalty, held_out, curve = ridge.search()
-        kernel, bias = ridge.solve(penalty)
+        penalty, held_out, curve = ridge.search(screening)
+        kernel, bias = ridge.solve(penalty, screening)
         head = Head(kernel.astype(np.float32), bias + scaled.offset @ kernel)
         path = Path(
             name,
@@ -227,8 +235,9 @@ class Search:
         if not self._sample.splits or size < max(8, rows / 8):
             return
         best = next(path.loss for path in self._paths if path.name == scaled.name)
+        ridge = Ridge(scaled.table, self._sample)
         for screening in _SCREENINGS:
-            loss = self._linear(scaled, screening).loss
+            loss = self._fit(scaled, ridge, screening, None).loss
             # On few rows, noise can hide the gain of a mild screening but not of a strong one.
             if loss > best * (1 + 10 / rows):
                 break
@@ -240,7 +249,7 @@ class Search:
             return
         table, x, seed = scaled.table, scaled.tensor, int(self._random.integers(2**31))
         count = min(_COMPONENTS, *table.shape, max(16, _PROJECTION_WEIGHTS // table.shape[1]))
-        _, sizes, directions = randomized_svd(table, count, n_iter=1, random_state=seed)
+        sizes, directions = _main_directions(table, count, seed)
         # Leaning a little towards the strong directions spends fewer units on noise.
         leaning = (sizes / max(sizes[0], 1e-30)) ** 0.125
         spread = max(np.linalg.norm(sizes * leaning) / math.sqrt(table.shape[0]), 1e-6)
@@ -253,6 +262,28 @@ class Search:
         self._linear(scaled)
         if self._zero is not None:
             self._linear(scaled, zero=self._zero)
+
+
+def _room(columns: Features) -> int:
+    """Returns how many dense columns may be made, so that sparse rows stay small."""
+    return max(columns.values.size, _DENSE_VALUES) // columns.values.shape[0]
+
+
+def _at_most(wiring: Wiring, count: int) -> Wiring:
+    """Merges runs of outputs, if there are over `count`."""
+    outputs = wiring.shape[1]
+    if outputs <= count:
+        return wiring
+    return compose(wiring, Wiring.from_parents(np.arange(outputs) * count // outputs))
+
+
+def _main_directions(table: Table, count: int, seed: int) -> tuple[NDArray, NDArray]:
+    """Returns the largest singular values and their right vectors."""
+    if sparse.issparse(table) or not table.shape[0] <= min(_FEW_ROWS, table.shape[1] / 4):
+        return randomized_svd(table, count, n_iter=1, random_state=seed)[1:]
+    squares, vectors = np.linalg.eigh((table @ table.T).astype(float))
+    sizes = np.sqrt(np.maximum(squares[::-1][:count], 1e-7 * squares[-1] + 1e-30))
+    return sizes, (vectors[:, ::-1][:, :count] / sizes).T.astype(table.dtype) @ table
 
 
 def _scalings(features: Features, *, first: bool) -> Iterator[str]:

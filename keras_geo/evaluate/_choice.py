@@ -5,16 +5,16 @@ import math
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
+from sklearn.impute import SimpleImputer
 
-from keras_geo.ensemble._features import as_dense
 from keras_geo.evaluate._inputs import Inputs
 from keras_geo.geometry import Geometry, Graph, Grid, as_geometry
 from keras_geo.learn import Mapper, from_mapper, from_neighbors
 from keras_geo.learn._discovery import find_lattice
+from keras_geo.learn._tables import Named
 
 _LEARNERS = ("auto", "mapper", "neighbors")
 _SAMPLED_VALUES = 10_000_000
@@ -40,15 +40,12 @@ def choose_geometry(geometry: Any, inputs: Inputs, rows: NDArray, y: NDArray) ->
     if geometry == "auto" and len(shape) > 1:
         return _grid(shape)
     size = math.prod(shape)
-    count = max(20, _SAMPLED_VALUES // size)
-    if sparse.issparse(inputs.rows) and len(rows) * size > _SAMPLED_VALUES / 10:
-        count = min(count, max(20, len(rows) // 4))
+    count = len(rows) if sparse.issparse(inputs.rows) else max(20, _SAMPLED_VALUES // size)
     kept = np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int))
-    table = pd.DataFrame(_filled(as_dense(inputs.rows[rows[kept]])), columns=inputs.names)
-    X = table if inputs.names else table.to_numpy()
+    X = Named(_filled(inputs.rows[rows[kept]]), inputs.names)
     if isinstance(geometry, Mapper):
         return clone(geometry).fit(X, y[kept]).geometry_
-    if not np.ptp(table.to_numpy(), axis=0).any():
+    if not (X.values.max(axis=0) != X.values.min(axis=0)).sum():
         return Graph(sparse.csr_array((size, size)), feature_names=inputs.names)
     if geometry == "auto" and (lattice := find_lattice(X)):
         return lattice
@@ -63,7 +60,8 @@ def _grid(shape: tuple[int, ...]) -> Geometry:
     return Grid(*(shape[:-1] if shape[-1] <= 4 else shape))
 
 
-def _filled(table: NDArray[np.float32]) -> NDArray[np.float64]:
-    missing = np.isnan(table)
-    means = np.nansum(table, 0, dtype=float) / np.maximum(len(table) - missing.sum(0), 1)
-    return np.where(missing, means, table)
+def _filled(table: Any) -> Any:
+    table = table.astype(np.float32).astype(float)
+    if not np.isnan(table.data if sparse.issparse(table) else table).any():
+        return table
+    return SimpleImputer(keep_empty_features=True).fit_transform(table)

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import keras
@@ -11,12 +12,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo.ensemble import Layout
-from keras_geo.ensemble._features import as_dense, batch_size
+from keras_geo.ensemble._features import EAGER_BATCHES, as_dense, batch_size
 from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
 from keras_geo.geometry import Geometry
 from keras_geo.geometry._regions import first_region
 from keras_geo.geometry._uneven import UnevenLine
-from keras_geo.models._gradients import input_gradients
+from keras_geo.models._backend import input_gradients, traced
 from keras_geo.models._statistics import feature_statistics
 
 _PAIRS = 256
@@ -118,9 +119,13 @@ def _mean_shares(
     needed = directions[:1] if len(directions) == 2 and not directions.sum(0).any() else directions
     by_feature, by_node = (np.zeros((len(needed), size)) for size in members.shape)
     size = batch_size(function)
+    slopes_at: Any = partial(input_gradients, function, needed)
+    if pairs > EAGER_BATCHES * size:
+        slopes_at = traced(slopes_at, (None, members.shape[0]))
     for batch in (slice(first, first + size) for first in range(0, pairs, size)):
         start, end = (np.asarray(impute(as_dense(rows[own[batch]]))) for own in (starts, ends))
-        slopes = input_gradients(function, start + along[batch] * (end - start), needed)
+        between = keras.ops.convert_to_tensor(start + along[batch] * (end - start))
+        slopes = np.asarray(slopes_at(between))
         for output, shares in enumerate(slopes * (end - start)):
             by_feature[output] += np.abs(shares).sum(axis=0)
             by_node[output] += np.abs(shares @ members).sum(axis=0)

@@ -11,12 +11,13 @@ from scipy import sparse
 from sklearn import config_context
 from sklearn.utils import check_array, gen_batches
 
+from keras_geo._checks import MAX_VALUE
+from keras_geo._rows import as_matrix
 from keras_geo.geometry._names import as_names
 
 Table = Any
 
 _BLOCK_VALUES = 2_000_000
-_LARGEST = float(np.finfo(np.float32).max) / 4
 
 
 class Inputs(NamedTuple):
@@ -136,9 +137,8 @@ def _mix(values: NDArray[np.float32]) -> NDArray[np.uint64]:
 def _frame_values(frame: Any) -> Any:
     if not isinstance(frame, pd.DataFrame):
         return np.asarray(frame)
-    kinds = set(frame.dtypes)
-    if kinds and all(isinstance(kind, pd.SparseDtype) and kind.fill_value == 0 for kind in kinds):
-        return frame.sparse.to_coo()
+    if all(kind.kind in "biuf" for kind in set(frame.dtypes)):
+        return as_matrix(frame)
     for place in np.flatnonzero([kind.kind not in "biuf" for kind in frame.dtypes]):
         column = frame.iloc[:, place]
         wrong = column.notna() & pd.to_numeric(column.astype(object), errors="coerce").isna()
@@ -152,11 +152,11 @@ def _frame_values(frame: Any) -> Any:
 
 def _check_range(rows: Table, names: tuple[str, ...] | None) -> None:
     for block in blocks(rows) if rows.dtype.kind == "f" else ():
-        places = (abs(rows[block]) > _LARGEST).nonzero()
+        places = (abs(rows[block]) > MAX_VALUE).nonzero()
         if len(places[0]):
             row, column = block.start + int(places[0][0]), int(places[1][0])
             raise ValueError(
                 f"X is {rows[row, column]} in row {row} of column "
                 f"{repr(names[column]) if names else column}. Infinity and values above "
-                f"{_LARGEST:.0e} cannot be computed with: clip it, or mark it as missing with NaN."
+                f"{MAX_VALUE:.0e} cannot be computed with: clip it, or mark it as missing with NaN."
             )

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_geo._checks import MAX_VALUE
 from keras_geo.files._names import is_id, key
 from keras_geo.files._sheets import Sheet
 
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1")
 _SUMMARY = re.compile(r"((grand )?totals?|sum|average|avg|mean|median|sd|std|stdev|min|max):?")
-_LARGEST = 8e37
 
 
 def table_rows(sheet: Sheet) -> NDArray[np.bool_]:
@@ -77,7 +77,7 @@ def set_aside(sheet: Sheet, places: list[int]) -> dict[int, str]:
 
 def feature_values(sheet: Sheet, places: NDArray[np.intp], path: object) -> NDArray[np.float32]:
     values = sheet.values[:, places]
-    wrong = sheet.is_word(places) | (np.abs(values) > _LARGEST)
+    wrong = sheet.is_word(places) | (np.abs(values) > MAX_VALUE)
     if wrong.any():
         row, column = np.argwhere(wrong)[0]
         more = f" So do {wrong.sum() - 1:,} more cells." if wrong.sum() > 1 else ""

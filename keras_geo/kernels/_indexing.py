@@ -7,6 +7,8 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from keras_geo.kernels._constants import constant
+
 Tensor = Any
 
 
@@ -19,7 +21,12 @@ def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
     """Returns `x[places]`, with no gather if those are just the first rows."""
     if np.array_equal(places, np.arange(len(places))):
         return x[: len(places)]
-    return ops.take(x, places, axis=0)
+    return gather(x, places)
+
+
+def gather(x: Tensor, table: NDArray[np.integer]) -> Tensor:
+    """Returns `x[table]`."""
+    return ops.take(x, constant(table), axis=0)
 
 
 def after(x: Tensor, earlier: Tensor) -> Tensor:

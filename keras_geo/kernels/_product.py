@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,8 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_geo.geometry import Wiring
-from keras_geo.kernels._indexing import Tensor, after, collect, take_rows
+from keras_geo.kernels._constants import constant
+from keras_geo.kernels._indexing import Tensor, after, collect, gather, take_rows
 from keras_geo.kernels._ordering import locality_order, ranks, tile_reads
 from keras_geo.kernels._tiling import Bucket, Tiling, tile
 
@@ -75,26 +77,32 @@ class SparseProduct:
             self._tilings[key] = tile(self._wiring, order, size, chunk=key[1])
         return self._tilings[key]
 
+    def lay_out(self, kernel: Tensor) -> Iterator[Tensor]:
+        """Yields the blocks that `apply` takes, for weights that will not change."""
+        _, c_in, c_out = kernel.shape
+        for bucket in self.tiling(c_in, c_out, None).buckets:
+            yield self._blocks(kernel, bucket)
+
+    def apply(self, x: Tensor, blocks: Iterable[Tensor], c_in: int, c_out: int) -> Tensor:
+        """Computes the product from what `lay_out` gave, which is most of a small batch's work."""
+        return _by_blocks(x, self.tiling(c_in, c_out, None), blocks, c_in, c_out)[0]
+
     def _multiply(
         self, x: Tensor, kernel: Tensor, batch: int | None = None
-    ) -> tuple[Tensor, Tiling, list[Tensor]]:
+    ) -> tuple[Tensor, list[Tensor], Tiling]:
         _, c_in, c_out = kernel.shape
         batch = batch if isinstance(batch, int) else x.shape[2]
         tiling = self.tiling(c_in, c_out, batch if isinstance(batch, int) else None)
-        gathered, parts = [], []
-        for bucket in tiling.buckets:
-            gathered.append(_gather(x, bucket.inputs, c_in))
-            y = ops.matmul(self._blocks(kernel, bucket), gathered[-1])
-            parts.append(ops.reshape(y, (bucket.outputs.size, c_out, -1)))
-        return collect(parts, tiling.output_places), tiling, gathered
+        blocks = (self._blocks(kernel, bucket) for bucket in tiling.buckets)
+        return *_by_blocks(x, tiling, blocks, c_in, c_out), tiling
 
     def _blocks(self, kernel: Tensor, bucket: Bucket) -> Tensor:
         """Returns a bucket's weights as `(tiles, size * c_out, width * c_in)`."""
         tiles, size, width = bucket.edges.shape
         _, c_in, c_out = kernel.shape
-        blocks = ops.take(kernel, self._kernel_rows(bucket), axis=0)
+        blocks = gather(kernel, self._kernel_rows(bucket))
         # TensorFlow would write a table of booleans into its graph one element at a time.
-        present = ops.cast(ops.convert_to_tensor(bucket.present.astype(np.uint8)), "bool")
+        present = ops.cast(constant(bucket.present.astype(np.uint8)), "bool")
         blocks = ops.where(present[..., None, None], blocks, ops.zeros((), kernel.dtype))
         blocks = ops.transpose(blocks, (0, 1, 4, 2, 3))
         return ops.reshape(blocks, (tiles, size * c_out, width * c_in))
@@ -147,11 +155,11 @@ class _TransposedProduct(SparseProduct):
         """
         _, c_in, c_out = kernel.shape
         x, kernel = after(x, dy), after(kernel, dy)
-        dx, tiling, gathered = self._multiply(dy, ops.transpose(kernel, (0, 2, 1)), x.shape[2])
+        dx, gathered, tiling = self._multiply(dy, ops.transpose(kernel, (0, 2, 1)), x.shape[2])
         parts = []
         for bucket, rows in zip(tiling.buckets, gathered, strict=True):
             tiles, size, width = bucket.edges.shape
-            blocks = ops.matmul(rows, ops.transpose(_gather(x, bucket.outputs, c_in), (0, 2, 1)))
+            blocks = ops.matmul(rows, ops.transpose(_tile_rows(x, bucket.outputs, c_in), (0, 2, 1)))
             blocks = ops.reshape(blocks, (tiles, width, c_out, size, c_in))
             parts.append(ops.reshape(ops.transpose(blocks, (0, 3, 1, 4, 2)), (-1, c_in, c_out)))
         return dx, collect(parts, tiling.edge_places[ranks(self._forward_edges)])
@@ -160,6 +168,18 @@ class _TransposedProduct(SparseProduct):
         return self._forward_edges[bucket.edges]
 
 
-def _gather(x: Tensor, table: NDArray[np.int32], channels: int) -> Tensor:
+def _by_blocks(
+    x: Tensor, tiling: Tiling, blocks: Iterable[Tensor], c_in: int, c_out: int
+) -> tuple[Tensor, list[Tensor]]:
+    """Returns the product, and the rows that each bucket gathered."""
+    gathered, parts = [], []
+    for bucket, weights in zip(tiling.buckets, blocks, strict=True):
+        gathered.append(_tile_rows(x, bucket.inputs, c_in))
+        y = ops.matmul(weights, gathered[-1])
+        parts.append(ops.reshape(y, (bucket.outputs.size, c_out, -1)))
+    return collect(parts, tiling.output_places), gathered
+
+
+def _tile_rows(x: Tensor, table: NDArray[np.int32], channels: int) -> Tensor:
     """Returns the rows of `x` in a `(tiles, n)` table as `(tiles, n * channels, batch)`."""
     return ops.reshape(take_rows(x, table.ravel()), (len(table), table.shape[1] * channels, -1))

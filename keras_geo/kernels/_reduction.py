@@ -6,7 +6,8 @@ import numpy as np
 from keras import ops
 
 from keras_geo.geometry import Wiring
-from keras_geo.kernels._indexing import Tensor, collect
+from keras_geo.kernels._constants import constant
+from keras_geo.kernels._indexing import Tensor, collect, gather
 from keras_geo.kernels._tiling import Tiling, tile
 
 _CHUNK_READS = 20_000
@@ -36,7 +37,7 @@ class SparseReduction:
 
     def max(self, x: Tensor) -> Tensor:
         """Returns the maximum. Every output must read something."""
-        rows = (ops.take(x, bucket.inputs, axis=0) for bucket in self._tiling.buckets)
+        rows = (gather(x, bucket.inputs) for bucket in self._tiling.buckets)
         parts = [ops.max(row, axis=1, initial=-np.inf) for row in rows]
         return collect(parts, self._tiling.output_places)
 
@@ -64,6 +65,6 @@ def _weighted_sum(x: Tensor, tiling: Tiling, shares: np.ndarray) -> Tensor:
     parts = []
     for bucket in tiling.buckets:
         table = np.where(bucket.present, shares[bucket.edges], 0).astype(dtype)
-        rows = ops.take(wide, bucket.inputs, axis=0)
-        parts.append(ops.sum(rows * ops.convert_to_tensor(table[:, 0, :, None], dtype), axis=1))
+        rows = gather(wide, bucket.inputs)
+        parts.append(ops.sum(rows * constant(table[:, 0, :, None]), axis=1))
     return ops.cast(collect(parts, tiling.output_places), x.dtype)

@@ -1,7 +1,7 @@
 """The product behind a layer that shares its weights along some factors of a wiring."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, reduce
 from typing import Any
 
@@ -82,13 +82,24 @@ class SharedProduct:
         """The number of kernel rows along each factor: its taps, or else its edges."""
         return tuple(factor.num_rows for factor in self._factors)
 
-    def __call__(self, x: Tensor, kernel: Tensor, *, fast_gradient: bool = True) -> Tensor:
-        """Maps `(batch, inputs, c_in)` and `(rows, c_in, c_out)` to `(batch, outputs, c_out)`."""
+    def __call__(
+        self,
+        x: Tensor,
+        kernel: Tensor,
+        *,
+        fast_gradient: bool = True,
+        finish: Callable[[Tensor], Tensor] = lambda y: y,
+    ) -> Tensor:
+        """Maps `(batch, inputs, c_in)` and `(rows, c_in, c_out)` to `(batch, outputs, c_out)`.
+
+        `finish` treats every node alike. Applied straight to a convolution, it is fused with it.
+        """
         # The reshape also keeps TensorFlow from giving the variable a sparse gradient, which
         # optimizers mistreat where a tap repeats.
         kernel = ops.reshape(kernel, (*self.rows, *kernel.shape[1:]))
-        axes = self._convolved_axes(max(kernel.shape[-2:]))
-        return self._convolve(x, kernel, axes) if axes else self._unfold(x, kernel, fast_gradient)
+        if axes := self._convolved_axes(max(kernel.shape[-2:])):
+            return self._convolve(x, kernel, axes, finish)
+        return finish(self._unfold(x, kernel, fast_gradient))
 
     def _convolved_axes(self, channels: int) -> list[int]:
         sizes = [factor.wiring.shape[0] for factor in self._factors]
@@ -101,7 +112,9 @@ class SharedProduct:
                 return sorted(kept)
         return []
 
-    def _convolve(self, x: Tensor, kernel: Tensor, axes: list[int]) -> Tensor:
+    def _convolve(
+        self, x: Tensor, kernel: Tensor, axes: list[int], finish: Callable[[Tensor], Tensor]
+    ) -> Tensor:
         c_in, c_out = kernel.shape[-2:]
         folded = [axis for axis in range(len(self._factors)) if axis not in axes]
         order = axes + folded
@@ -112,12 +125,12 @@ class SharedProduct:
             kernel = ops.reshape(kernel, (math.prod(widths), -1, c_in, c_out))
             kernel = self._fold(kernel, [self._factors[axis] for axis in folded])
             kernel = ops.reshape(kernel, (*widths, *kernel.shape[1:]))
-        x = _reorder(ops.reshape(x, (-1, *inputs, c_in)), order, first=1)
-        x = ops.reshape(x, (-1, *(inputs[axis] for axis in axes), kernel.shape[-2]))
+        x = _reorder(_reshape(x, (*inputs, c_in)), order, first=1)
+        x = _reshape(x, (*(inputs[axis] for axis in axes), kernel.shape[-2]))
         y = convolve(x, kernel, [w for axis in axes if (w := self._factors[axis].window)])
-        y = ops.reshape(y, (-1, *(outputs[axis] for axis in order), c_out))
+        y = finish(_reshape(y, (*(outputs[axis] for axis in order), c_out)))
         y = _reorder(y, np.argsort(order).tolist(), first=1)
-        return ops.reshape(y, (-1, self._wiring.shape[1], c_out))
+        return _reshape(y, (self._wiring.shape[1], c_out))
 
     @staticmethod
     def _fold(kernel: Tensor, factors: list[_Factor]) -> Tensor:
@@ -170,6 +183,11 @@ class SharedProduct:
         )
         wiring = wirings[0] if len(wirings) == 1 else ProductWiring(wirings)
         return SparseProduct(wiring), np.argsort(outputs, kind="stable").astype(np.int32)
+
+
+def _reshape(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    """Reshapes each sample. A reshape that changes nothing would still keep others from fusing."""
+    return x if tuple(x.shape[1:]) == shape else ops.reshape(x, (-1, *shape))
 
 
 def _reorder(x: Tensor, order: Sequence[int], *, first: int = 0) -> Tensor:

@@ -78,12 +78,14 @@ class GeoConv(LocalLayer):
         )
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        y = self._product(self._read(inputs), self.kernel, fast_gradient=training is not False)
-        if self.bias is not None:
-            y = y + self._bias_by_node()
-        return self._finish(y, inputs, node_major=False)
+        x, fast = self._read(inputs), training is not False
+        if all(self.share_weights):
+            y = self._product(x, self.kernel, fast_gradient=fast, finish=self._activate)
+        else:
+            y = self._activate(self._product(x, self.kernel, fast_gradient=fast))
+        return self._finish(y, inputs)
 
-    def _bias_by_node(self) -> Tensor:
+    def _bias_like_output(self) -> Tensor:
         if all(self.share_weights):
             return self.bias
         sizes = [factor.shape[1] for factor in self.wiring.factors]

@@ -9,7 +9,6 @@ from keras import activations, constraints, initializers, ops, regularizers
 from numpy.typing import ArrayLike
 
 from keras_geo._checks import check_count
-from keras_geo.kernels._indexing import to_batch_first
 from keras_geo.layers._wired import Shape, Tensor, WiredLayer
 
 _ELEMENTWISE = frozenset(
@@ -79,15 +78,23 @@ class LocalLayer(WiredLayer):
                 constraint=self.bias_constraint,
             )
 
-    def _finish(self, y: Tensor, inputs: Tensor, *, node_major: bool) -> Tensor:
-        """Applies the activation, and returns `y` in the layer's output shape."""
-        # Applied before the transpose, an activation lets the next layer's transpose cancel it.
-        early = self.activation in _ELEMENTWISE
-        y = self.activation(y) if early else y
-        y = to_batch_first(y) if node_major else y
+    def _bias_like_output(self) -> Tensor:
+        """Returns the bias in a shape that adds to the layer's product."""
+        raise NotImplementedError
+
+    def _activate(self, y: Tensor) -> Tensor:
+        """Adds the bias, and applies the activation if the layout of `y` is nothing to it.
+
+        Applied this early, it fuses with a convolution, and lets two layers' transposes cancel.
+        """
+        y = y if self.bias is None else ops.add(y, self._bias_like_output())
+        return self.activation(y) if self.activation in _ELEMENTWISE else y
+
+    def _finish(self, y: Tensor, inputs: Tensor) -> Tensor:
+        """Gives a batch-first `y` the layer's output shape, and any other activation."""
         if self.channels is None and len(inputs.shape) == 2:
             y = ops.squeeze(y, 2)
-        return y if early else self.activation(y)
+        return y if self.activation in _ELEMENTWISE else self.activation(y)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         channels = input_shape[2:] if self.channels is None else (self.channels,)

@@ -1,6 +1,7 @@
 """The local layer with a separate weight for every edge."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from contextvars import ContextVar
 from typing import Any
 
 import keras
@@ -8,9 +9,11 @@ import numpy as np
 from keras import ops
 
 from keras_geo.kernels import SparseProduct
-from keras_geo.kernels._indexing import to_node_major
+from keras_geo.kernels._indexing import to_batch_first, to_node_major
 from keras_geo.layers._local import LocalLayer
 from keras_geo.layers._wired import Shape, Tensor
+
+_LAID_OUT: ContextVar[dict[Any, list[Tensor]] | None] = ContextVar("laid_out", default=None)
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -67,10 +70,34 @@ class MaskedDense(LocalLayer):
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         x = to_node_major(self._read(inputs))
-        y = self._product(x, self.kernel, fast_gradient=training is not False)
-        if self.bias is not None:
-            y = y + ops.reshape(self.bias, (self.wiring.shape[1], -1, 1))
-        return self._finish(y, inputs, node_major=True)
+        if blocks := (_LAID_OUT.get() or {}).get(self):
+            y = self._product.apply(x, blocks, *self.kernel.shape[1:])
+        else:
+            y = self._product(x, self.kernel, fast_gradient=training is not False)
+        return self._finish(to_batch_first(self._activate(y)), inputs)
+
+    def _bias_like_output(self) -> Tensor:
+        return ops.reshape(self.bias, (self.wiring.shape[1], -1, 1))
 
     def _layout(self) -> Iterable[Any]:
         return (self.wiring.shape, *self.wiring.edges[:2])
+
+
+def for_serving(model: keras.Model) -> Callable[[Tensor], Any]:
+    """Returns the model's inference function, with today's masked kernels laid out once."""
+    laid_out = {}
+    for layer in model._flatten_layers():
+        if type(layer) is MaskedDense and layer.built:
+            blocks = layer._product.lay_out(ops.cast(layer.kernel, layer.compute_dtype))
+            laid_out[layer] = [
+                keras.Variable(b, dtype=layer.compute_dtype, trainable=False) for b in blocks
+            ]
+
+    def infer(x: Tensor) -> Any:
+        token = _LAID_OUT.set(laid_out)
+        try:
+            return model(x, training=False)
+        finally:
+            _LAID_OUT.reset(token)
+
+    return infer

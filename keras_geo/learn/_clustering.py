@@ -52,7 +52,9 @@ class Clustering:
         if len(distinct) == 1:
             too_few = len(members) < (getattr(self._clusterer, "min_samples", None) or 1)
             return np.full(len(members), NOISE if too_few else 0)
-        chosen = self._columns.sample(distinct, MAX_SET) if self._takes_distances else distinct
+        # Only the first level is promised to equal giotto-tda's, so only it needs every column.
+        most = MAX_SET if self._takes_distances else 2 * MAX_SET if level else len(distinct)
+        chosen = self._columns.sample(distinct, most)
         labels = self._split(chosen, level) if self._clusterer is None else self._delegate(chosen)
         if len(chosen) < len(distinct):
             labels = labels[self._columns.nearest(distinct, chosen)[0]]
@@ -65,16 +67,18 @@ class Clustering:
         np.fill_diagonal(table, np.inf)
         # In many dimensions even the nearest columns are far apart, which is no gap.
         floor = np.median(table.min(axis=1))
-        table = np.maximum(table - floor, 0)
+        table -= floor
+        np.maximum(table, 0, out=table)
         np.fill_diagonal(table, 0)
         least_gap = _GAP_IN_TABLE * (far - near)
-        if table.max() <= least_gap:
+        widest = table.max()
+        if widest <= least_gap:
             together = floor + table.mean() <= self.reach(level)
             return np.zeros(len(members), np.intp) if together else np.arange(len(members))
         tree = giotto_mapper().FirstSimpleGap(
             linkage="average",
             affinity="precomputed",
-            relative_gap_size=max(_GAP_IN_SET, float(least_gap / table.max())),
+            relative_gap_size=max(_GAP_IN_SET, float(least_gap / widest)),
         )
         tree.fit(table)
         within_reach = np.sum(tree.distances_ + floor <= self.reach(level))

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
 from scipy.spatial import distance
 from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils import gen_batches
 
 from keras_geo._checks import check_choice, check_count
-from keras_geo.geometry._names import as_names
 from keras_geo.geometry._search import Neighborhood, Pairs
+from keras_geo.learn._tables import read_table
 
 Metric = str | Callable[[NDArray, NDArray], float]
 Indices = NDArray[np.intp]
@@ -27,6 +27,7 @@ class Columns:
 
     Attributes:
         names: The columns' names, if `X` is a data frame.
+        reader: The matrix that makes a point's coordinates from the rows of `X`.
         points: One row per column. For correlation they are centred and of unit length, and
             for cosine of unit length, so that Euclidean methods see the chosen metric.
         blank: Whether the metric says nothing of a column: it is constant (correlation) or
@@ -38,11 +39,11 @@ class Columns:
             check_choice("metric", metric, (*_ANGULAR, "euclidean", "hamming"))
         self.metric = metric
         self.random_state = random_state
-        table, self.names = read_table(X)
+        centred = metric == "correlation"
+        table, self.names, self.reader = read_table(X, mix=self.is_euclidean, center=centred)
         points = table.T.copy()
         self.blank: Any = np.zeros(len(points), bool)
         if metric in _ANGULAR:
-            centred = metric == "correlation"
             self.blank = np.ptp(points, axis=1) == 0 if centred else ~points.any(axis=1)
             if centred:
                 points -= points.mean(axis=1, keepdims=True)
@@ -85,7 +86,8 @@ class Columns:
         """Returns the `(len(first), len(second))` distances; `1 - r` for correlation."""
         a, b = self.points[first], self.points[second]
         if self.metric in _ANGULAR:
-            return np.maximum(1 - a @ b.T, 0)
+            table = a @ b.T
+            return np.maximum(np.subtract(1, table, out=table), 0, out=table)
         if self.metric == "euclidean":
             # The fast formula loses the digits that all the points have in common.
             return euclidean_distances(a - a[0], b - a[0])
@@ -115,34 +117,17 @@ class Columns:
     def nearest(self, columns: Indices, candidates: Indices) -> tuple[Indices, NDArray]:
         """Returns each column's nearest candidate, as a place in `candidates`, and its distance."""
         places, lengths = np.empty(len(columns), np.intp), np.empty(len(columns))
+        if self.metric in _ANGULAR:
+            # Single precision is enough to choose, and twice as fast.
+            others = self.points[candidates].astype(np.float32).T
+            for block in gen_batches(len(columns), 256) if len(columns) else ():
+                own = self.points[columns[block]]
+                places[block] = (own.astype(np.float32) @ others).argmax(axis=1)
+                lengths[block] = 1 - np.sum(own * self.points[candidates[places[block]]], axis=1)
+            return places, lengths
         step = max(1, _BLOCK_PAIRS // len(candidates))
         for start in range(0, len(columns), step):
             block = slice(start, start + step)
             table = self.distances(columns[block], candidates)
             places[block], lengths[block] = table.argmin(axis=1), table.min(axis=1)
         return places, lengths
-
-
-def read_table(X: Any) -> tuple[NDArray[np.float64], tuple[str, ...] | None]:
-    """Returns `X` as a finite array, and its columns' names if it has any."""
-    names = as_names(X.columns) if hasattr(X, "columns") else None
-    try:
-        table = np.asarray(X.toarray() if sparse.issparse(X) else X, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(
-            f"`X` must hold only numbers ({error}). Leave out names, ids and labels, "
-            "and fill in missing values."
-        ) from None
-    if table.ndim != 2 or table.shape[0] < 2 or table.shape[1] < 1:
-        raise ValueError(
-            f"`X` must be a table of at least two rows, but it has shape {table.shape}. "
-            "Pass one row per sample and one column per feature, as in `X.reshape(len(X), -1)`."
-        )
-    if not np.isfinite(table).all():
-        row, column = np.argwhere(~np.isfinite(table))[0]
-        value = "NaN" if np.isnan(table[row, column]) else table[row, column]
-        raise ValueError(
-            f"`X` is {value} in row {row} of column {repr(names[column]) if names else column}. "
-            "Fill in such values first, for example with `sklearn.impute.SimpleImputer`."
-        )
-    return table, names

@@ -13,9 +13,9 @@ from keras_geo.geometry import Circle, Geometry, Grid, Line, Wiring
 from keras_geo.geometry._arranged import Arranged
 from keras_geo.geometry._base import learned_with
 from keras_geo.learn._chain import candidate_pairs, chain
-from keras_geo.learn._columns import read_table
 from keras_geo.learn._mapper import from_mapper
 from keras_geo.learn._sheet import sheet
+from keras_geo.learn._tables import read_table
 
 Points = NDArray[np.float64]
 Places = NDArray[np.intp]
@@ -30,6 +30,8 @@ _MIN_ROWS = 9
 _MAX_ROWS = 6_000
 _PROBES = 1_000
 _MANY_COLUMNS = 2_000
+# Of a column's four nearest, over 0.55 choose it too on a noisy lattice, and 0.2 among genes.
+_MUTUAL = 0.4
 # Another order must fit this much better than the given one to replace it.
 _MARGIN = 0.1
 
@@ -61,7 +63,7 @@ def discover(X: Any, y: Any = None) -> Geometry:
 
 def find_lattice(X: Any) -> Arranged | None:
     """Returns the lattice that the columns form, if there is one. Needs no giotto-tda."""
-    table, names = read_table(X)
+    table, names, _ = read_table(X)
     table = table[np.random.default_rng(0).permutation(len(table))[:_MAX_ROWS]]
     varied = np.flatnonzero(np.ptp(table, axis=0))
     if len(varied) < _MIN_COLUMNS or len(table) < _MIN_ROWS:
@@ -110,14 +112,22 @@ def _new_order(table: NDArray[np.float64], points: Points) -> tuple[float, Place
 
 
 def _nearness_holds(points: Points, held: Points) -> bool:
-    """Whether a column's nearest mostly beats its 50th on other rows too, as on any lattice.
+    """Whether, as on any lattice, nearness is mostly mutual and carries over to other rows.
 
     A few columns tell, which spares most wide tables the search among all pairs.
     """
+    points = points.astype(np.float32)
+
+    def ranked(columns: Places, ranks: list[int]) -> Places:
+        return np.argpartition(points[columns] @ -points.T, ranks, axis=1)
+
     probes = np.random.default_rng(0).choice(len(points), 200, replace=False)
-    ranked = np.argpartition(points[probes] @ -points.T, [1, 50], axis=1)
-    near, far = (np.einsum("ij,ij->i", held[probes], held[ranked[:, rank]]) for rank in (1, 50))
-    return bool(np.mean(near > far) > 0.75)
+    nearest = ranked(probes, [1, 4, 50])
+    near, far = (np.einsum("ij,ij->i", held[probes], held[nearest[:, rank]]) for rank in (1, 50))
+    if np.mean(near > far) <= 0.75:
+        return False
+    returned = ranked(nearest[:50, 1:5].ravel(), [4])[:, :5] == probes[:50].repeat(4)[:, None]
+    return bool(returned.any(axis=1).mean() > _MUTUAL)
 
 
 def _cells(places: Places, columns: Places) -> Places:

@@ -56,7 +56,7 @@ def _principal_components(columns: Columns) -> NDArray[np.float64]:
 
 def _association(columns: Columns, y: Any) -> NDArray[np.float64]:
     """Returns each column's correlation with `y`, or with its main contrast if it has several."""
-    rows = columns.points.shape[1]
+    rows = columns.reader.shape[1]
     y = np.asarray(y)
     if y.shape[:1] != (rows,) or (y.dtype.kind == "f" and not np.isfinite(y).all()):
         raise ValueError(
@@ -64,6 +64,6 @@ def _association(columns: Columns, y: Any) -> NDArray[np.float64]:
             "Pass y, with no missing values."
         )
     targets = y.reshape(rows, -1) if y.dtype.kind == "f" else y.reshape(rows, 1) == np.unique(y)
-    targets = normalize(targets - targets.mean(axis=0), axis=0)
+    targets = normalize(columns.reader @ (targets - targets.mean(axis=0)), axis=0)
     correlations = normalize(columns.points - columns.points.mean(axis=1, keepdims=True)) @ targets
     return correlations @ np.linalg.svd(correlations, full_matrices=False).Vh[0]

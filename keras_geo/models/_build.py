@@ -91,7 +91,7 @@ def build_model(
         raise ValueError(f"`pool_size` is {pool_size}. Pass a power of two, such as 2, 4 or 8.")
     shared = plan_sharing(geometry, share_weights)
     head = plan_head(geometry, shared, head)
-    widths = plan_channels(channels, depth, shared, filters is not None)
+    widths = plan_channels(channels, depth, geometry.num_nodes, shared, filters is not None)
     per_feature = head == "per_feature"
     task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
     filters = None if filters is None else _check_filters(as_geometry(filters), geometry)

@@ -15,6 +15,8 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from keras_geo.layers._masked_dense import for_serving
+
 _PROBABILITY_ACTIVATIONS = (keras.activations.softmax, keras.activations.sigmoid)
 
 
@@ -76,8 +78,10 @@ def _archive(model: keras.Model, classes: Any) -> Any:
         )
     key = "probabilities" if _ends_in_probabilities(model) else "predictions"
 
+    infer = for_serving(model)
+
     def serve(features: Any) -> dict[str, Any]:
-        values = keras.tree.flatten(model(features, training=False))[0]
+        values = keras.tree.flatten(infer(features))[0]
         if classes is None:
             return {key: values}
         names = tf.broadcast_to(_class_names(classes), tf.shape(values))
@@ -85,7 +89,6 @@ def _archive(model: keras.Model, classes: Any) -> Any:
         return {key: values, "classes": names, "labels": labels}
 
     archive = keras.export.ExportArchive()
-    archive.track(model)
     spec = tf.TensorSpec((None, *inputs[0].shape[1:]), inputs[0].dtype, name="features")
     archive.add_endpoint("serve", serve, input_signature=[spec])
     return archive

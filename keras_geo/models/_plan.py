@@ -12,6 +12,8 @@ MAX_DEPTH = 100
 
 # A longer circle is taken for an outline, whose starting point is arbitrary.
 _OUTLINE_NODES = 100
+# Each doubling past this halves the channels, so that memory stops growing with the nodes.
+_MANY_NODES = 2**18
 
 
 class Level(NamedTuple):
@@ -39,7 +41,9 @@ def plan_head(geometry: Geometry, shared: Sequence[bool], head: str) -> str:
     return "average" if closed and all(shared) else "flatten"
 
 
-def plan_channels(channels: Any, depth: int, shared: Sequence[bool], filtered: bool) -> list[int]:
+def plan_channels(
+    channels: Any, depth: int, nodes: int, shared: Sequence[bool], filtered: bool
+) -> list[int]:
     """Returns the channels of each local layer."""
     if check_count("depth", depth) > MAX_DEPTH:
         raise ValueError(f"`depth` is {depth}, and the limit is {MAX_DEPTH}. Use fewer layers.")
@@ -48,6 +52,8 @@ def plan_channels(channels: Any, depth: int, shared: Sequence[bool], filtered: b
         # Unshared weights grow with the nodes, and filters bring their own breadth.
         first, most = (4, 4) if not any(shared) else (16, 64) if all(shared) else (8, 8)
         first, most = (min(first, 4), most) if filtered else (first, most)
+        halvings = ((nodes - 1) // _MANY_NODES).bit_length()
+        first, most = max(first >> halvings, 2), most if any(shared) else max(most >> halvings, 2)
         return [min(first << level, most) for level in range(depth)]
     counts = [channels] * depth if np.ndim(channels) == 0 else list(channels)
     if len(counts) != depth:

@@ -8,6 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from keras_geo._checks import MAX_VALUE
+from keras_geo._rows import as_matrix, is_batched, sample_batches
 from keras_geo.geometry._names import as_names
 
 _BLOCK_VALUES = 4_000_000
@@ -20,13 +22,11 @@ class Statistics(NamedTuple):
 
 def split_data(adapt_to: Any, feature_names: tuple[str, ...] | None) -> tuple[Any, Any]:
     """Returns `X` and `y`, which may be None, from `(X, y)` or from `X` alone."""
+    adapt_to = sample_batches(adapt_to) if is_batched(adapt_to) else adapt_to
     X, y = adapt_to if _is_pair(adapt_to) else (adapt_to, None)
     if feature_names is not None and hasattr(X, "columns"):
         _check_order(as_names(X.columns), feature_names)
-    if hasattr(X, "columns") and all(dtype.kind in "biuf" for dtype in X.dtypes):
-        # NumPy makes objects of a frame that mixes in bools or nullable numbers.
-        X = X.to_numpy(float, na_value=np.nan)
-    X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+    X = as_matrix(X)
     y = None if y is None else np.asarray(y)
     if not X.ndim or not X.shape[0] or X.dtype.kind not in "biuf":
         raise ValueError(
@@ -131,7 +131,7 @@ def _blocks(name: str, values: Any, columns: Any) -> Iterator[NDArray[np.float64
     for start in range(0, values.shape[0], step):
         rows = values[start : start + step]
         block = (rows.toarray() if sparse.issparse(rows) else rows).astype(np.float64)
-        too_large = np.abs(block) > np.finfo(np.float32).max
+        too_large = np.abs(block) > MAX_VALUE
         if too_large.any():
             row, *place = np.argwhere(too_large)[0].tolist()
             raise ValueError(

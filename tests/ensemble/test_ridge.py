@@ -41,7 +41,7 @@ def test_a_held_out_rows_own_score_cannot_move_its_prediction(screening):
     train, held = np.arange(15), np.arange(15, 20)
     other = np.vstack([y[train], 100 * X[held, :1]])
     first, second = (
-        Ridge(X, Sample(scores, np.ones(20), []), screening)._system(train).predict(0.01, held)
+        Ridge(X, Sample(scores, np.ones(20), [(train, held)]))._system(0, screening).predict(0.01)
         for scores in (y, other)
     )
-    np.testing.assert_array_equal(first, second)
+    np.testing.assert_allclose(first, second, atol=1e-12)

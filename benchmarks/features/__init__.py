@@ -1,0 +1,1 @@
+"""Every feature through every interface: `python -m benchmarks.features`."""

@@ -1,0 +1,22 @@
+"""Puts NumPy tables into a computation."""
+
+from typing import Any
+
+import keras
+from numpy.typing import NDArray
+
+_LARGE = 250_000
+
+
+def constant(table: NDArray) -> Any:
+    """Returns a table as a tensor.
+
+    TensorFlow copies a graph's own constants some twenty times as it traces and compiles, so a
+    large table is made outside the graph, which then only refers to it. An export still holds it.
+    """
+    if table.size < _LARGE or keras.backend.backend() != "tensorflow":
+        return keras.ops.convert_to_tensor(table, table.dtype.name)
+    import tensorflow as tf
+
+    with tf.init_scope():
+        return tf.constant(table)
