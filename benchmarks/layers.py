@@ -82,10 +82,7 @@ def main():
     for name, shape, make, peer, peer_shape, make_peer in cases():
         both, row = {"ours": runs(shape, make), "peer": runs(peer_shape, make_peer)}, [name, peer]
         for interface in ("fit", "predict"):
-            contenders = [
-                timing.Contender(k, v[interface], max_steps=STEPS) for k, v in both.items()
-            ]
-            times = timing.race(contenders, rounds=3)
+            times = timing.race_runs(both, interface, STEPS)
             row += [f"{times['ours']:.1f}", f"{times['ours'] / times['peer']:.2f}x"]
         table.append(row)
     timing.print_table(

@@ -1,46 +1,59 @@
-"""Mapper beside giotto-tda's stock pipeline and KeplerMapper, at one lens and one cover.
+"""Mapper beside giotto-tda's stock pipeline and KeplerMapper, on the cover that it chooses.
 
 The stock pipeline needs the versions that the `mapper` extra installs.
 """
 
+import time
+
 import kmapper
+import numpy as np
 from gtda.mapper import CubicalCover, make_mapper_pipeline
+from sklearn.cluster import DBSCAN
 from sklearn.decomposition import PCA
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import normalize
 
 import keras_geo as kg
 from benchmarks import timing
 from benchmarks.tables import modules
 
-ROWS, INTERVALS, OVERLAP = 100, 10, 0.3
+ROWS, OVERLAP = 100, 0.3
+CLUSTERERS = {
+    "its default": None,
+    "DBSCAN by correlation": DBSCAN(0.4, min_samples=3, metric="correlation"),
+}
 
 
-def ours(X):
-    return kg.from_mapper(X, resolution=INTERVALS, overlap=OVERLAP, cover="uniform")
+def giotto(points, intervals, clusterer):
+    """Returns the size of each node that is not noise."""
+    cover = CubicalCover(n_intervals=intervals, overlap_frac=OVERLAP)
+    graph = make_mapper_pipeline(cover=cover, clusterer=clusterer).fit_transform(points)
+    return [len(v["node_elements"]) for v in graph.vs if v["partial_cluster_label"] >= 0]
 
 
-def giotto(X):
-    cover = CubicalCover(n_intervals=INTERVALS, overlap_frac=OVERLAP)
-    pipeline = make_mapper_pipeline(filter_func=PCA(2), cover=cover)
-    return pipeline.fit_transform(StandardScaler().fit_transform(X).T)
+def kepler(points, intervals, clusterer):
+    lens, cover = PCA(2).fit_transform(points), kmapper.Cover(intervals, OVERLAP)
+    graph = kmapper.KeplerMapper().map(lens, points, cover=cover, clusterer=clusterer)
+    return list(map(len, graph["nodes"].values()))
 
 
-def kepler(X):
-    points = StandardScaler().fit_transform(X).T
-    cover = kmapper.Cover(INTERVALS, OVERLAP)
-    return kmapper.KeplerMapper().map(PCA(2).fit_transform(points), points, cover=cover)
+def rows(columns):
+    X, mapper = modules(ROWS, columns)[0], kg.Mapper(cover="uniform", overlap=OVERLAP)
+    own = timing.seconds(lambda: mapper.fit(X).geometry_.neighbors())
+    yield [f"{columns:,}", "keras_geo", "its default", mapper.geometry_.num_nodes, f"{own:.1f}", ""]
+    points = normalize((X - X.mean(axis=0)).T.astype(np.float64))
+    for peer, name in ((giotto, "giotto-tda"), (kepler, "KeplerMapper")):
+        for kind, clusterer in CLUSTERERS.items():
+            start = time.perf_counter()
+            nodes = len(peer(points, mapper.resolution_, clusterer))
+            seconds = time.perf_counter() - start
+            yield ["", name, kind, nodes, f"{seconds:.1f}", f"{seconds / own:.1f}x"]
 
 
 def main():
     timing.print_machine()
-    table = []
-    for contender in (ours, giotto, kepler):
-        contender(modules(ROWS, 300)[0])
-    for columns in (12_000, 32_000):
-        X = modules(ROWS, columns)[0]
-        own, *peers = (timing.seconds(contender, X) for contender in (ours, giotto, kepler))
-        table.append([f"{columns:,}", f"{own:.2f}", *(f"{s:.1f} ({s / own:.1f}x)" for s in peers)])
-    timing.print_table(["Columns", "keras_geo, s", "giotto-tda, s", "KeplerMapper, s"], table)
+    kg.from_mapper(modules(ROWS, 100)[0])
+    header = ["Columns", "Library", "Clusterer", "Nodes", "Seconds", "Of ours"]
+    timing.print_table(header, (row for columns in (12_000, 32_000) for row in rows(columns)))
 
 
 if __name__ == "__main__":

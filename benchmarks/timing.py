@@ -10,6 +10,8 @@ from pathlib import Path
 import keras
 
 ROUND_SECONDS = 0.4
+# A step that takes longer than this is timed once.
+SLOW_SECONDS = 1.0
 
 
 class Contender:
@@ -23,6 +25,8 @@ class Contender:
         for _ in range(2):
             self.pace = run(self.steps) / self.steps
             self.steps = min(max_steps, max(1, round(ROUND_SECONDS / self.pace)))
+            if self.pace > SLOW_SECONDS:
+                break
 
 
 def race(contenders, rounds):
@@ -36,10 +40,17 @@ def race(contenders, rounds):
     times = {c: [] for c in contenders if c.pace < 1.5 * best[c.name]}
     for _ in range(rounds):
         for contender, samples in times.items():
-            samples.append(1e3 * contender.run(contender.steps) / contender.steps)
+            slow = contender.pace > SLOW_SECONDS
+            pace = contender.pace if slow else contender.run(contender.steps) / contender.steps
+            samples.append(1e3 * pace)
     return {
         name: min(statistics.median(t) for c, t in times.items() if c.name == name) for name in best
     }
+
+
+def race_runs(runs, interface, max_steps):
+    """Races one interface of each name's `run` functions."""
+    return race([Contender(n, own[interface], max_steps=max_steps) for n, own in runs.items()], 3)
 
 
 def seconds(function, *args, **kwargs):
@@ -64,7 +75,11 @@ def keras_runs(model, X, y, batch):
         return marks[1] - marks[0]
 
     def predict(steps):
-        return seconds(model.predict, X[: steps * batch], batch_size=batch, verbose=0)
+        # Several steps a call help training, and slow prediction down.
+        grouped, model.steps_per_execution = int(model.steps_per_execution), 1
+        taken = seconds(model.predict, X[: steps * batch], batch_size=batch, verbose=0)
+        model.steps_per_execution = grouped
+        return taken
 
     return {"fit": fit, "predict": predict}
 

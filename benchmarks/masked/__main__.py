@@ -1,19 +1,21 @@
-"""Times `fit` and `predict` of the masked layer and of its peers, in one interleaved run."""
+"""Times the masked layer and its peers in `fit`, `predict` and serving, in one interleaved run."""
 
 import argparse
 import gc
 import importlib.util
 import statistics
+from collections import defaultdict
 
 import keras
 import numpy as np
 
 from benchmarks import timing
-from benchmarks.masked import keras_peers
+from benchmarks.masked import keras_peers, serving
 from benchmarks.masked.workloads import CORE, DEPTH, WORKLOADS, our_model
 
-OURS, OURS_BATCHED, HAND = "keras_geo", "keras_geo, 16 steps a call", "gather + einsum"
-PUBLISHED = ("Dense x mask", "tf.sparse", "LocallyConnected", "PyTorch index_add")
+OURS, HAND, FLOOR = "keras_geo", "gather + einsum", "head alone"
+TORCH = "PyTorch index_add"
+PUBLISHED = ("Dense x mask", "tf.sparse", "LocallyConnected", TORCH)
 KERAS_PEERS = {
     "Dense x mask": keras_peers.DenseTimesMask,
     "tf.sparse": keras_peers.SparseMatmul,
@@ -32,8 +34,8 @@ def models(geometry, channels, batch, sample):
     def check(outputs):
         np.testing.assert_allclose(outputs, expected, atol=2e-2 * np.abs(expected).max())
 
-    def compiled(model, xla):
-        model.compile("adam", "mse", jit_compile=xla, steps_per_execution=STEPS_PER_EXECUTION)
+    def compiled(model, xla, steps=STEPS_PER_EXECUTION):
+        model.compile("adam", "mse", jit_compile=xla, steps_per_execution=steps)
         return model
 
     # Peers copy our starting weights, so ours is handed over, and trained, last.
@@ -50,10 +52,17 @@ def models(geometry, channels, batch, sample):
         from benchmarks.masked import torch_peer
 
         model = torch_peer.replace_layers(ours)
-        check(torch_peer.predict(model, sample))
-        yield "PyTorch index_add", model
-    yield OURS_BATCHED, compiled(our_model(geometry, channels), ours.jit_compile)
+        check(torch_peer.server(model)(sample))
+        yield TORCH, model
+    head = [keras.Input(sample.shape[1:]), keras.layers.Flatten(), keras.layers.Dense(1)]
+    yield FLOOR, compiled(keras.Sequential(head), "auto", 1)
     yield OURS, ours
+
+
+def fits_in_memory(name, wiring, channels, batch):
+    if name == TORCH:
+        return wiring.num_edges * channels**2 * batch <= keras_peers.MAX_VALUES
+    return name not in KERAS_PEERS or KERAS_PEERS[name].suits(wiring, channels, batch)
 
 
 def measure(workload, rounds):
@@ -63,34 +72,64 @@ def measure(workload, rounds):
     rng = np.random.default_rng(0)
     X = rng.standard_normal((steps * batch, *geometry.shape, channels), "float32")
     y = rng.standard_normal((len(X), 1), "float32")
-    contenders = {"fit": [], "predict": []}
+    contenders = defaultdict(list)
     for name, model in models(geometry, channels, batch, X[:2]):
-        if hasattr(model, "fit"):
-            runs = timing.keras_runs(model, X, y, batch)
-        else:
+        if name == TORCH:
             runs = importlib.import_module("benchmarks.masked.torch_peer").runs(model, X, y, batch)
+        else:
+            runs = timing.keras_runs(model, X, y, batch)
+        # A SavedModel is the same whether or not its model trained under XLA.
+        if serving.is_possible() and (name == OURS or not getattr(model, "jit_compile", False)):
+            for size, run in serving.runs(model, X.shape[1:]).items():
+                if fits_in_memory(name, geometry.neighbors(), channels, size):
+                    runs[f"SavedModel, batch {size}"] = run
         for interface, run in runs.items():
             contenders[interface].append(timing.Contender(name, run, max_steps=steps))
     times = {interface: timing.race(group, rounds) for interface, group in contenders.items()}
     return times, contenders["fit"][-1].first_call
 
 
-def report(interface, results):
-    names = (OURS, OURS_BATCHED, *PUBLISHED, HAND)
+def dense_flops():
+    """Returns the operations per second of a large dense matrix product."""
+    matrix = keras.ops.ones((2_048, 2_048))
+    times = [timing.seconds(lambda: np.asarray(matrix @ matrix)) for _ in range(8)]
+    return 2 * 2_048**3 / min(times)
+
+
+def useful_flops(workload, interface):
+    """Counts a step's operations on real edges. The first layer's input needs no gradient."""
+    batch = int(interface.split()[-1]) if "batch" in interface else workload.batch
+    products = 3 * DEPTH - 1 if interface == "fit" else DEPTH
+    edges = workload.make_geometry().neighbors().num_edges
+    return 2 * edges * workload.channels**2 * batch * products
+
+
+def milliseconds(value):
+    return f"{value:,.{(value < 100) + (value < 1)}f}"
+
+
+def report(interface, results, peak):
     rows, against_hand = [], {}
-    for workload, times in results.items():
-        published = min((times[name] for name in PUBLISHED if name in times), default=np.nan)
-        ratios = [published / times[OURS], times.get(HAND, np.nan) / times[OURS]]
-        against_hand[workload] = ratios[1]
-        cells = [
-            f"{times[name]:,.{times[name] < 100:d}f}" if name in times else "" for name in names
-        ]
-        label = "{}; {w.channels} ch., batch {w.batch}".format(workload, w=WORKLOADS[workload])
-        rows.append([label, *cells, *("" if np.isnan(r) else f"{r:.1f}x" for r in ratios)])
-    timing.print_table([f"{interface}, ms a step", *names, "vs published", "vs hand"], rows)
-    for label, group in (("the first four", CORE), ("all", WORKLOADS)):
-        ratios = [r for name, r in against_hand.items() if name in group and not np.isnan(r)]
-        if ratios:
+    for name, times in results.items():
+        workload, ours = WORKLOADS[name], times[OURS]
+        best = min((peer for peer in PUBLISHED if peer in times), key=times.get, default=None)
+        if HAND in times:
+            against_hand[name] = times[HAND] / ours
+        rows.append(
+            [
+                f"{name}; {workload.channels} ch., batch {workload.batch}",
+                milliseconds(ours),
+                milliseconds(times[FLOOR]),
+                f"{times[best] / ours:.1f}x ({best})" if best else "",
+                f"{against_hand[name]:.1f}x" if name in against_hand else "",
+                f"{1e3 * useful_flops(workload, interface) / ours / peak:.0%}",
+            ]
+        )
+    header = [interface, "ms", "Head alone, ms", "vs published", "vs hand", "Of dense FLOP/s"]
+    timing.print_table(header, rows)
+    groups = {"the first four": CORE, "all but the hubs": set(WORKLOADS) - {"hubs 2,000"}}
+    for label, group in groups.items():
+        if ratios := [ratio for name, ratio in against_hand.items() if name in group]:
             mean = statistics.geometric_mean(ratios)
             print(f"Against {HAND}, geometric mean of {label}: {mean:.1f}x")
 
@@ -101,17 +140,20 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     timing.print_machine()
-    results = {"fit": {}, "predict": {}}
+    peak, results = dense_flops(), defaultdict(dict)
+    print(f"A dense matrix product runs at {peak / 1e9:.0f} GFLOP/s")
     for name, workload in WORKLOADS.items():
         if name.startswith(tuple(arguments.only or [""])):
             times, first_call = measure(workload, arguments.rounds)
             print(f"{name}: our first training step took {first_call:.1f} s", flush=True)
-            for interface in results:
-                results[interface][name] = times[interface]
+            for interface, own in times.items():
+                results[interface][name] = own
+                cells = ", ".join(f"{peer} {milliseconds(ms)}" for peer, ms in own.items())
+                print(f"    {interface}, ms: {cells}", flush=True)
             keras.backend.clear_session()
             gc.collect()
     for interface, table in results.items():
-        report(interface, table)
+        report(interface, table, peak)
 
 
 if __name__ == "__main__":

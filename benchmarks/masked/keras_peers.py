@@ -41,7 +41,8 @@ class Peer(keras.layers.Layer):
 class DenseTimesMask(Peer):
     @staticmethod
     def suits(wiring, channels, batch):
-        return (wiring.shape[0] * channels) ** 2 <= MAX_VALUES
+        # Its kernel has a mask, a gradient and Adam's state beside it.
+        return (wiring.shape[0] * channels) ** 2 <= MAX_VALUES / 4
 
     def arrange(self, kernel):
         places = tuple(scalar_edges(self.wiring, self.channels))

@@ -21,18 +21,21 @@ class IndexAdd(torch.nn.Module):
         return torch.relu(torch.zeros_like(x).index_add(1, self.outputs, messages) + self.bias)
 
 
+def head(ours):
+    kernel, bias = ours.layers[-1].get_weights()
+    linear = torch.nn.Linear(*kernel.shape)
+    linear.load_state_dict({"weight": torch.tensor(kernel.T), "bias": torch.tensor(bias)})
+    return linear
+
+
 def replace_layers(ours):
     """Returns our model's function in PyTorch."""
-    kernel, bias = ours.layers[-1].get_weights()
-    head = torch.nn.Linear(*kernel.shape)
-    head.load_state_dict({"weight": torch.tensor(kernel.T), "bias": torch.tensor(bias)})
     masked = [IndexAdd(layer) for layer in ours.layers if isinstance(layer, kg.layers.MaskedDense)]
-    return torch.nn.Sequential(torch.nn.Flatten(), *masked, head)
+    return torch.nn.Sequential(torch.nn.Flatten(), *masked, head(ours))
 
 
-@torch.no_grad()
-def predict(model, X):
-    return model(torch.from_numpy(X)).numpy()
+def server(model):
+    return torch.no_grad()(lambda X: model(torch.from_numpy(X)).numpy())
 
 
 def runs(model, X, y, batch):

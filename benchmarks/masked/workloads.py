@@ -46,6 +46,9 @@ WORKLOADS = {
     "grid 20 x 20": Workload(lambda: kg.Grid(20, 20), 16, 16),
     "6-NN 300": Workload(lambda: nearest(300, 6), 32, 64),
     "8-NN 3,000": Workload(lambda: nearest(3_000, 8), 8, 1),
+    "cylinder 30 x 50": Workload(lambda: kg.Grid(30, 50, periodic=(True, False)), 3, 48),
+    "7-NN 1,500 in 3-D": Workload(lambda: nearest(1_500, 7, 3), 12, 96),
+    "line 25,000, radius 2": Workload(lambda: kg.Line(25_000, radius=2), 2, 24),
 }
 
 

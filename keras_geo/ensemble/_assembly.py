@@ -10,13 +10,12 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, optimize
 
-from keras_geo.ensemble._features import Features, Table, Tensor, dense, evaluate
+from keras_geo.ensemble._features import Features, Table, Tensor, dense, evaluate, fill_missing
 from keras_geo.ensemble._layout import Layout
 from keras_geo.ensemble._ridge import Head, Ridge
 from keras_geo.ensemble._search import Options, Path, Search
 from keras_geo.ensemble._targets import Matrix, Rows, Sample, Targets
 from keras_geo.models._scaling import Impute
-from keras_geo.models._statistics import feature_statistics
 
 _SHRINKAGE = 1.0
 _LEAST_SHARE = 0.03
@@ -57,8 +56,8 @@ def fit_ensemble(
     rows = X[first]
     inputs = keras.Input(layout.shape, name="features")
     flat = keras.layers.Flatten("channels_last", name="columns")(inputs)
-    fill = feature_statistics(rows, flat.shape[1:], ()).mean
-    columns = Features(flat, rows).then(Impute(fill, name="impute"))
+    rows, means = fill_missing(rows.astype(np.float32))
+    columns = Features(Impute(means, name="impute")(flat), rows)
     held = [(train, targets.learnable(first[train], first[rest])) for train, rest in splits]
     splits = [(train, np.flatnonzero(np.isin(first, rest))) for train, rest in held if rest.size]
     sample = Sample(targets.scores(first), weights[first], splits)

@@ -33,6 +33,14 @@ class Features(NamedTuple):
     def then(self, layer: keras.Layer) -> Features:
         return self.reach([layer(self.tensor)])[0]
 
+    def by_value(self, layer: keras.Layer) -> Features:
+        """Applies a layer that treats all values alike and keeps 0, so sparse rows skip theirs."""
+        if not sparse.issparse(self.values):
+            return self.then(layer)
+        tensor, values = layer(self.tensor), self.values.astype(np.float32)
+        values.data = np.array(layer(values.data))
+        return Features(tensor, values)
+
     def reach(self, tensors: Sequence[Tensor]) -> list[Features]:
         """Evaluates tensors that were made from this one, in one pass."""
         values = evaluate(self.tensor, tensors, self.values, keep_sparse=True)
@@ -78,8 +86,7 @@ def evaluate(
         results = function(keras.ops.convert_to_tensor(batch.reshape(-1, *source.shape[1:])))
         for found, result in zip(parts, results, strict=True):
             block = keras.ops.convert_to_numpy(result)[:count].reshape(count, -1)
-            thin = keep_sparse and sparse.issparse(rows) and (block != 0).mean() < 0.2
-            found.append(sparse.csr_array(block) if thin else block)
+            found.append(_thinned(block) if keep_sparse and sparse.issparse(rows) else block)
     return [_stack(found) for found in parts]
 
 
@@ -88,6 +95,21 @@ def batch_size(function: keras.Function) -> int:
     outputs = keras.tree.flatten([operation.output for operation in function.operations])
     widest = max(math.prod(tensor.shape[1:]) for tensor in outputs)
     return int(np.clip(1 << (_BATCH_VALUES // widest).bit_length(), 4, 256))
+
+
+def fill_missing(rows: Table) -> tuple[Table, NDArray[np.float64]]:
+    """Gives each NaN its column's mean, in place, and returns the rows and the means."""
+    if sparse.issparse(rows):
+        values, columns = rows.data, rows.indices
+        missing = np.isnan(values)
+        totals = np.bincount(columns, np.where(missing, 0, values), rows.shape[1])
+        gaps = columns[missing]
+    else:
+        values, missing = rows, np.isnan(rows)
+        totals, gaps = rows.sum(0, float, where=~missing), missing.nonzero()[1]
+    means = totals / np.maximum(rows.shape[0] - np.bincount(gaps, minlength=rows.shape[1]), 1)
+    values[missing] = means[gaps]
+    return rows, means
 
 
 def as_dense(rows: Table) -> NDArray[np.float32]:
@@ -107,6 +129,14 @@ def dense(kernel: NDArray, bias: NDArray, **options: Any) -> keras.Layer:
 
 FIXED = {"kernel_initializer": "zeros"}
 """The options of a layer whose weights are about to be set. The default draws a global seed."""
+
+
+def _thinned(block: NDArray) -> Table:
+    """Returns a block that is mostly zero as a sparse matrix, faster than SciPy would."""
+    places = np.flatnonzero(block != 0)
+    if len(places) >= 0.2 * block.size:
+        return block
+    return sparse.csr_array((block.flat[places], np.divmod(places, block.shape[1])), block.shape)
 
 
 def _stack(blocks: list[Table]) -> Table:

@@ -32,7 +32,7 @@ def _clip(features: Features, layout: Layout) -> Features:
 
 
 def _log(features: Features, layout: Layout) -> Features:
-    return features.then(Log(log_unit(features.values)))
+    return features.by_value(Log(log_unit(features.values)))
 
 
 def _log_cpm(features: Features, layout: Layout) -> Features:

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.impute import SimpleImputer
 
+from keras_geo.ensemble._features import fill_missing
 from keras_geo.evaluate._inputs import Inputs
 from keras_geo.geometry import Geometry, Graph, Grid, as_geometry
 from keras_geo.learn import Mapper, from_mapper, from_neighbors
@@ -42,7 +42,7 @@ def choose_geometry(geometry: Any, inputs: Inputs, rows: NDArray, y: NDArray) ->
     size = math.prod(shape)
     count = len(rows) if sparse.issparse(inputs.rows) else max(20, _SAMPLED_VALUES // size)
     kept = np.unique(np.linspace(0, len(rows) - 1, min(count, len(rows))).astype(int))
-    X = Named(_filled(inputs.rows[rows[kept]]), inputs.names)
+    X = Named(fill_missing(inputs.rows[rows[kept]].astype(np.float32))[0], inputs.names)
     if isinstance(geometry, Mapper):
         return clone(geometry).fit(X, y[kept]).geometry_
     if not (X.values.max(axis=0) != X.values.min(axis=0)).sum():
@@ -58,10 +58,3 @@ def choose_geometry(geometry: Any, inputs: Inputs, rows: NDArray, y: NDArray) ->
 def _grid(shape: tuple[int, ...]) -> Geometry:
     """A last axis as short as an image's colours holds channels."""
     return Grid(*(shape[:-1] if shape[-1] <= 4 else shape))
-
-
-def _filled(table: Any) -> Any:
-    table = table.astype(np.float32).astype(float)
-    if not np.isnan(table.data if sparse.issparse(table) else table).any():
-        return table
-    return SimpleImputer(keep_empty_features=True).fit_transform(table)

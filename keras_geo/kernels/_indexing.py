@@ -7,7 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
-from keras_geo.kernels._constants import constant
+from keras_geo.kernels._tables import gather
 
 Tensor = Any
 
@@ -22,11 +22,6 @@ def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
     if np.array_equal(places, np.arange(len(places))):
         return x[: len(places)]
     return gather(x, places)
-
-
-def gather(x: Tensor, table: NDArray[np.integer]) -> Tensor:
-    """Returns `x[table]`."""
-    return ops.take(x, constant(table), axis=0)
 
 
 def after(x: Tensor, earlier: Tensor) -> Tensor:

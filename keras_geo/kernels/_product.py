@@ -10,9 +10,9 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_geo.geometry import Wiring
-from keras_geo.kernels._constants import constant
-from keras_geo.kernels._indexing import Tensor, after, collect, gather, take_rows
+from keras_geo.kernels._indexing import Tensor, after, collect, take_rows
 from keras_geo.kernels._ordering import locality_order, ranks, tile_reads
+from keras_geo.kernels._tables import constant, gather
 from keras_geo.kernels._tiling import Bucket, Tiling, tile
 
 _TILE_SIZES = (1, 2, 4, 8, 16, 32, 64)

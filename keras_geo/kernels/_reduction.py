@@ -6,8 +6,8 @@ import numpy as np
 from keras import ops
 
 from keras_geo.geometry import Wiring
-from keras_geo.kernels._constants import constant
-from keras_geo.kernels._indexing import Tensor, collect, gather
+from keras_geo.kernels._indexing import Tensor, collect
+from keras_geo.kernels._tables import constant, gather
 from keras_geo.kernels._tiling import Tiling, tile
 
 _CHUNK_READS = 20_000

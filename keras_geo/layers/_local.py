@@ -87,7 +87,9 @@ class LocalLayer(WiredLayer):
 
         Applied this early, it fuses with a convolution, and lets two layers' transposes cancel.
         """
-        y = y if self.bias is None else ops.add(y, self._bias_like_output())
+        if self.bias is not None:
+            bias = self._bias_like_output()
+            y = ops.add(y, bias) if len(bias.shape) == 1 else y + bias
         return self.activation(y) if self.activation in _ELEMENTWISE else y
 
     def _finish(self, y: Tensor, inputs: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""Puts NumPy tables into a computation."""
+"""Puts NumPy tables into a computation, with two shortcuts where Keras runs on TensorFlow."""
 
 from typing import Any
 
@@ -20,3 +20,12 @@ def constant(table: NDArray) -> Any:
 
     with tf.init_scope():
         return tf.constant(table)
+
+
+def gather(x: Any, table: NDArray) -> Any:
+    """Returns `x[table]`. Keras's `take` also looks for negative indices, and traces slowly."""
+    if keras.backend.backend() != "tensorflow":
+        return keras.ops.take(x, table, axis=0)
+    import tensorflow as tf
+
+    return tf.gather(x, constant(table))
