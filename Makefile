@@ -24,10 +24,12 @@ lint: .venv-newest/ready
 	.venv-newest/bin/mypy
 	.venv-newest/bin/lint-imports
 
-benchmark: .venv-newest/peers
-	.venv-newest/bin/python -m benchmarks.masked $(ARGS)
-	.venv-newest/bin/python -m benchmarks.memory
-	.venv-newest/bin/python -m benchmarks.layers
+benchmark: .venv-newest/peers .venv/ready
+	for name in features masked memory layers relational precision; do \
+		.venv-newest/bin/python -m benchmarks.$$name || exit 1; done
+	.venv/bin/python -m pip install -q kmapper
+	.venv/bin/python -m benchmarks.mapper
+	if [ -d "$(DATA)" ]; then .venv-newest/bin/python -m benchmarks.estimators "$(DATA)"; fi
 
 claims: .venv-newest/ready
 	.venv-newest/bin/python -m benchmarks.end_to_end "$(DATA)"
@@ -46,6 +48,7 @@ gpu: .venv-gpu/ready
 	JAX_DEFAULT_MATMUL_PRECISION=highest .venv-gpu/bin/python -m pytest -m "" tests/layers
 	.venv-gpu/bin/python -m benchmarks.masked $(ARGS)
 	.venv-gpu/bin/python -m benchmarks.layers
+	.venv-gpu/bin/python -m benchmarks.precision
 
 saved-models: .venv/ready
 	.venv/bin/python saved_models/rebuild.py
@@ -80,12 +83,12 @@ export PIP_DISABLE_PIP_VERSION_CHECK = 1
 
 .venv-newest/ready: pyproject.toml .ci/newest.txt
 	$(PYTHON) -m venv --clear .venv-newest
-	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt -e ".[mapper-imports,test,lint]" jax
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt -e ".[mapper-imports,test,lint,runtimes]" jax
 	$(call install_bare_giotto,.venv-newest)
 	touch $@
 
 .venv-newest/peers: .venv-newest/ready
-	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt tf-keras torch
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt aeon psutil tf-keras torch torch-geometric
 	touch $@
 
 .venv-gpu/ready: pyproject.toml

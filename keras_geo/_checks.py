@@ -70,6 +70,13 @@ def check_finite(name: str, values: Any, *, ndim: int) -> NDArray[np.float64]:
     return array
 
 
+def rounding(coords: Any) -> float:
+    """Returns how far the type that coordinates came in may have moved a distance between them."""
+    values = np.asarray(coords)
+    eps = np.finfo(values.dtype if values.dtype == np.float32 else float).eps
+    return 2 * float(eps) * float(np.abs(values.astype(float)).max())
+
+
 def check_size(what: str, *, nodes: int = 0, edges: int = 0) -> None:
     """Refuses a size past the limits. Call it before the memory is taken."""
     if nodes > MAX_NODES:

@@ -1,19 +1,30 @@
 """Rows of numbers in the forms that users hold them: tables, and batches that pass by."""
 
 import math
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
 _SAMPLED_VALUES = 20_000_000
 _FEWEST_ROWS = 64
+# A dataset need not know that it never ends.
+_MOST_BATCHES = 100_000
+
+
+class Named(NamedTuple):
+    """An array or a sparse matrix, with any names for its columns."""
+
+    values: Any
+    names: tuple[str, ...] | None
 
 
 def as_matrix(X: Any) -> Any:
     """Returns an array, or a sparse matrix if `X` is sparse. A memory map is not read."""
-    if hasattr(X, "columns") and hasattr(X, "iloc"):
+    if isinstance(X, pd.DataFrame):
         kinds = set(X.dtypes)
         if {getattr(kind, "fill_value", None) for kind in kinds} == {0}:
             X = X.sparse.to_coo()
@@ -21,6 +32,12 @@ def as_matrix(X: Any) -> Any:
             # NumPy makes objects of a frame that mixes in bools or nullable numbers.
             X = X.to_numpy(np.float32 if kinds == {np.dtype("f4")} else float, na_value=np.nan)
     return sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+
+
+def sparse_frame(X: Any, columns: Any) -> pd.DataFrame:
+    """Returns a data frame of sparse columns. Some versions of pandas would fill them with NaN."""
+    frame = pd.DataFrame.sparse.from_spmatrix(X, columns=columns)
+    return frame if frame.dtypes.iloc[0].fill_value == 0 else frame.fillna(0)
 
 
 def is_batched(data: Any) -> bool:
@@ -33,12 +50,14 @@ def sample_batches(data: Any) -> tuple[NDArray, NDArray | None]:
     random, limit = np.random.default_rng(0), 1.0
     parts: list[list[NDArray]] = []
     held = 0
-    for batch in _each(data):
-        arrays = [np.asarray(part) for part in (batch[:2] if isinstance(batch, tuple) else [batch])]
+    for batch in islice(_each(data), _MOST_BATCHES):
+        arrays = [
+            np.asarray(part) for part in (batch[:2] if isinstance(batch, tuple | list) else [batch])
+        ]
         if arrays[0].ndim < 2 or any(a.shape[:1] != arrays[0].shape[:1] for a in arrays):
             raise ValueError(
                 f"The dataset yields shapes {[array.shape for array in arrays]}. Batch it, so that "
-                "it yields X or (X, y), with one row per sample."
+                "it yields X or (X, y): arrays, with one row per sample."
             )
         # Each row draws a lot, and the lowest lots stay.
         lots = random.random(len(arrays[0]))

@@ -15,6 +15,7 @@ import keras_geo as kg
 from keras_geo_cli import _folder
 
 _LEARNED = ("auto", "mapper", "neighbors")
+_BALANCED = "The classes are uneven, so they count alike: probabilities assume equal shares."
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d*\.?\d+(e[-+]?\d+)?$)", re.IGNORECASE)
 
 
@@ -25,20 +26,21 @@ class _Job(NamedTuple):
     task: str
     options: dict[str, Any]
 
-    def compare(self, *, rivals: bool) -> kg.Comparison:
+    def compare(self, *, baselines: bool) -> kg.Comparison:
         X, y, groups = self.data.X, self.data.y, self.data.groups
-        return kg.compare(X, y, groups=groups, task=self.task, rivals=rivals, **self.options)
+        return kg.compare(X, y, groups=groups, task=self.task, baselines=baselines, **self.options)
 
 
 def fit(*, out: Path, quick: bool, **options: Any) -> None:
     with _folder.reserved(out):
         job = _read(**options)
-        data, comparison = job.data, job.compare(rivals=not quick)
+        data, comparison = job.data, job.compare(baselines=not quick)
         estimator = comparison.estimator.set_params(verbose=job.options["verbose"])
         estimator.fit(data.X, data.y, groups=data.groups).set_params(verbose=False)
         explanation = kg.explain(estimator, data.X)
         results = [
             f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
+            *[_BALANCED] * (getattr(estimator, "class_weight", None) is not None),
             f"Geometry: {estimator.geometry_}.",
             f"Most important: {', '.join(explanation.features.index[:5])}.",
             "",
@@ -63,7 +65,7 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
 
 
 def compare(**options: Any) -> None:
-    click.echo(f"\n{_read(**options).compare(rivals=True)}")
+    click.echo(f"\n{_read(**options).compare(baselines=True)}")
 
 
 def predict(

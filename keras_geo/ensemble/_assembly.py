@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from typing import NamedTuple
 
 import keras
@@ -10,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import linalg, optimize
 
-from keras_geo.ensemble._features import Features, Table, Tensor, dense, evaluate, fill_missing
+from keras_geo.ensemble._features import Features, Table, Tensor, dense, fill_missing, run_layers
 from keras_geo.ensemble._layout import Layout
 from keras_geo.ensemble._ridge import Head, Ridge
 from keras_geo.ensemble._search import Options, Path, Search
@@ -60,6 +61,12 @@ def fit_ensemble(
     columns = Features(Impute(means, name="impute")(flat), rows)
     held = [(train, targets.learnable(first[train], first[rest])) for train, rest in splits]
     splits = [(train, np.flatnonzero(np.isin(first, rest))) for train, rest in held if rest.size]
+    if not splits:
+        warnings.warn(
+            "No row could be held out with its class left in training, so the paths are not "
+            "compared and probabilities are not calibrated. Give each class two rows or groups.",
+            stacklevel=3,
+        )
     sample = Sample(targets.scores(first), weights[first], splits)
 
     found = Search(sample, layout, options, random, targets.zero).run(columns)
@@ -87,7 +94,7 @@ def fit_ensemble(
 
 def _output(path: Path, head: Head, gains: Matrix, offsets: Matrix, name: str) -> Tensor:
     """Returns the path's scores, times `gains` and plus `offsets`."""
-    x = path.tensor
+    x = path.scaling.tensor
     if path.zero is not None:
         x = dense(*head, activation="relu")(x)
         x, head = keras.layers.Multiply()([x, x]), Head(np.ones((1, 1)), np.array([path.zero]))
@@ -127,9 +134,11 @@ def _fit_to_chunks(
         values, scores = X[rows], targets.scores(rows)
         for path, kernel, bias in zip(paths, kernels, biases, strict=True):
             sample = Sample(scores, weights[rows], [], path.zero)
-            table = evaluate(inputs, [path.tensor], values)[0]
+            found = run_layers(inputs, [path.scaling.source], values, keep_sparse=True)[0]
+            table = path.scaling.table(found)
             # The average has less variance than one head, so it needs less of a penalty.
             head = Ridge(table, sample).solve(path.penalty / math.sqrt(len(chunks)), path.screening)
+            head = path.scaling.head(head, table)
             kernel += head.kernel * (sample.weights.sum() / total)
             bias += head.bias * (sample.weights.sum() / total)
     return [Head(*pair) for pair in zip(kernels, biases, strict=True)]

@@ -43,7 +43,7 @@ class Features(NamedTuple):
 
     def reach(self, tensors: Sequence[Tensor]) -> list[Features]:
         """Evaluates tensors that were made from this one, in one pass."""
-        values = evaluate(self.tensor, tensors, self.values, keep_sparse=True)
+        values = run_layers(self.tensor, tensors, self.values, keep_sparse=True)
         return [Features(*pair) for pair in zip(tensors, values, strict=True)]
 
     def measure(self) -> Statistics:
@@ -53,10 +53,10 @@ class Features(NamedTuple):
         else:
             mean, variance = self.values.mean(0, dtype=float), self.values.var(0, dtype=float)
         deviation = np.sqrt(variance)
-        return Statistics(mean, deviation * (deviation > 3e-7 * np.abs(mean)))
+        return Statistics(mean, deviation * (deviation > 3e-7 * np.abs(mean) + 1e-35))
 
 
-def evaluate(
+def run_layers(
     source: Tensor,
     tensors: Sequence[Tensor],
     rows: Table,

@@ -17,6 +17,8 @@ from keras_geo.layers import FixedFilters, GeoConv, Pooling
 from keras_geo.models._responses import Compete, LogCovariance, root
 from keras_geo.models._scaling import Clip, Standardize
 
+ALL_PATTERNS = "patterns"
+
 _ANGLES = 16
 _PATCHES = 64
 _STRETCHES = 4
@@ -78,7 +80,7 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
         lattice, pooling = lattice.coarsen()
         x = Pooling(pooling)(x)
     found = {
-        "patterns": counts + strengths + motifs,
+        ALL_PATTERNS: counts + strengths + motifs,
         "pattern counts": counts,
         "patterns in place": local,
         "motifs": motifs,

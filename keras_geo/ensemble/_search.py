@@ -3,26 +3,25 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
-import keras
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
 from keras_geo.ensemble._features import FIXED, Features, Table, Tensor, dense, fixed
-from keras_geo.ensemble._filters import filter_features
+from keras_geo.ensemble._filters import ALL_PATTERNS, filter_features
 from keras_geo.ensemble._layout import Layout
 from keras_geo.ensemble._preprocessing import DERIVATIVES, Steps, plausible_steps, preprocess
 from keras_geo.ensemble._ridge import Head, Ridge
+from keras_geo.ensemble._scalings import Scaling, plausible_scalings
 from keras_geo.ensemble._signals import Signals
 from keras_geo.ensemble._targets import Matrix, Sample
 from keras_geo.geometry import Wiring
 from keras_geo.geometry._regions import compose, first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
-from keras_geo.models._scaling import Standardize
 
 _SCREENINGS = (1, 2, 4)
 _COMPONENTS = 256
@@ -30,7 +29,6 @@ _PROJECTION_WEIGHTS = 8_000_000
 _FEW_ROWS = 500
 """Up to this many rows every path is cheap. Above it, the less promising are left out."""
 _PROMISING = 1.6
-_DENSE = ", dense layer"
 _DENSE_VALUES = 50_000_000
 _LOCAL_NODES = 256
 _LOCAL_WEIGHTS = 1_000_000
@@ -50,7 +48,7 @@ class Path(NamedTuple):
 
     name: str
     geometric: bool
-    tensor: Tensor
+    scaling: Scaling
     head: Head
     screening: int
     zero: float | None
@@ -73,15 +71,16 @@ class Nodes(NamedTuple):
 
 
 class _Scaled(NamedTuple):
-    """Flat features whose standardised `table` lacks `offset` where centring would fill it in."""
+    """Features that are ready for a head, as the standardised `table`."""
 
     name: str
     geometric: bool
     source: Features
-    tensor: Tensor
+    scaling: Scaling
     table: Table
-    offset: Matrix
     nodes: Nodes | None
+    is_hidden: bool = False
+    """Whether they are the units of a dense layer."""
 
 
 class Search:
@@ -99,6 +98,8 @@ class Search:
         self._sample, self._layout, self._options, self._random = sample, layout, options, random
         self._few = len(sample.scores) <= _FEW_ROWS
         self._paths: list[Path] = []
+        self._best_geometric = math.inf
+        """The least loss of a geometric path without a dense layer."""
 
     def run(self, columns: Features) -> list[Path]:
         given, lattice = self._options.steps, self._layout.geometry.is_lattice
@@ -120,7 +121,7 @@ class Search:
         losses = {}
         for steps in choices:
             features = preprocess(columns, steps, self._layout)
-            for scaling in _scalings(features, first=steps == choices[0]):
+            for scaling in plausible_scalings(features, first=steps == choices[0]):
                 scaled = self._columns(features, steps, scaling)
                 losses[steps, scaling] = self._linear(scaled).loss
                 if self._few:
@@ -189,18 +190,17 @@ class Search:
                     continue
                 if len(self._sample.scores) <= _FEW_ROWS / 2:
                     self._screened(scaled)
-                if in_place or name == "patterns":
+                if in_place or name == ALL_PATTERNS:
                     self._dense(scaled)
 
     def _promises(self, scaled: _Scaled) -> bool:
         """Tries the plain head, and says whether it is near enough the best to build on."""
         loss = self._linear(scaled).loss
-        rivals = (p for p in self._paths if p.geometric and _DENSE not in p.name)
-        return loss <= _PROMISING * min(path.loss for path in rivals)
+        return loss <= _PROMISING * self._best_geometric
 
     def _on_geometry(self, columns: Features) -> Tensor:
         scaling = "common" if self._layout.geometry.is_lattice else "soft"
-        return self._layout.place(Standardize(*_statistics(columns, scaling))(columns.tensor))
+        return self._layout.place(Scaling.measured(columns, scaling).tensor)
 
     def _width(self) -> int:
         return math.ceil(self._options.width * np.clip(4 * len(self._sample.scores), 2048, 6144))
@@ -213,12 +213,11 @@ class Search:
         name = name if zero is None else f"{name}, root of the target"
         self._options.progress(name)
         penalty, held_out, curve = ridge.search(screening)
-        kernel, bias = ridge.solve(penalty, screening)
-        head = Head(kernel.astype(np.float32), bias + scaled.offset @ kernel)
+        head = scaled.scaling.head(ridge.solve(penalty, screening), scaled.table)
         path = Path(
             name,
             scaled.geometric,
-            scaled.tensor,
+            scaled.scaling,
             head,
             screening,
             zero,
@@ -228,6 +227,8 @@ class Search:
             scaled.nodes,
         )
         self._paths.append(path)
+        if scaled.geometric and not scaled.is_hidden:
+            self._best_geometric = min(self._best_geometric, path.loss)
         return path
 
     def _screened(self, scaled: _Scaled) -> None:
@@ -247,7 +248,7 @@ class Search:
         """Tries a wide random layer on the features' main directions."""
         if not self._sample.splits:
             return
-        table, x, seed = scaled.table, scaled.tensor, int(self._random.integers(2**31))
+        table, x, seed = scaled.table, scaled.scaling.tensor, int(self._random.integers(2**31))
         count = min(_COMPONENTS, *table.shape, max(16, _PROJECTION_WEIGHTS // table.shape[1]))
         sizes, directions = _main_directions(table, count, seed)
         # Leaning a little towards the strong directions spends fewer units on noise.
@@ -256,9 +257,11 @@ class Search:
         x = dense(directions.T * (leaning / spread).astype(np.float32), np.zeros(count))(x)
         kernel = self._random.standard_normal((count, self._width()), np.float32)
         x = dense(kernel, self._random.normal(size=kernel.shape[1:]), activation="relu")(x)
-        name = scaled.name + _DENSE
+        name = f"{scaled.name}, dense layer"
         hidden = scaled.source.reach([x])[0]
-        scaled = _scale(hidden, "common", name, scaled.geometric, scaled.nodes)
+        scaled = _scale(hidden, "common", name, scaled.geometric, scaled.nodes)._replace(
+            is_hidden=True
+        )
         self._linear(scaled)
         if self._zero is not None:
             self._linear(scaled, zero=self._zero)
@@ -286,50 +289,8 @@ def _main_directions(table: Table, count: int, seed: int) -> tuple[NDArray, NDAr
     return sizes, (vectors[:, ::-1][:, :count] / sizes).T.astype(table.dtype) @ table
 
 
-def _scalings(features: Features, *, first: bool) -> Iterator[str]:
-    """Yields the scalings that differ enough on these columns to be worth a try."""
-    deviation = features.measure().scale
-    low, high = np.quantile(deviation[deviation > 0], [0.05, 0.95]) if deviation.any() else (1, 1)
-    yield "soft"
-    if high > 2 * low:
-        yield "common"
-    if first and deviation.any() and deviation.max() > 10 * deviation[deviation > 0].min():
-        yield "each"
-
-
-def _statistics(features: Features, scaling: str) -> tuple[NDArray, NDArray]:
-    """Returns the means and the scales.
-
-    "each" divides a column by its own deviation, and "common" all by the same number. "soft"
-    adds the median deviation to a column's own, so that nearly silent ones are not amplified,
-    and "firm" a tenth of it. A column that is constant here is ignored.
-    """
-    mean, deviation = features.measure()
-    varied = deviation[deviation > 0] if deviation.any() else np.ones(1)
-    typical = np.median(varied)
-    scale = {
-        "each": deviation + typical * 1e-9,
-        "firm": deviation + typical / 10,
-        "soft": (deviation + typical) / 2,
-        "common": np.full_like(deviation, np.sqrt(np.mean(varied**2))),
-    }[scaling]
-    return mean, np.where(deviation > 0, scale, np.inf)
-
-
 def _scale(
-    features: Features, scaling: str, name: str, geometric: bool, nodes: Nodes | None = None
+    features: Features, kind: str, name: str, geometric: bool, nodes: Nodes | None = None
 ) -> _Scaled:
-    mean, scale = _statistics(features, scaling)
-    x = features.tensor
-    x = Standardize(mean, scale)(
-        x if len(x.shape) == 2 else keras.layers.Flatten("channels_last")(x)
-    )
-    if sparse.issparse(features.values):
-        table, offset = (
-            sparse.csr_array(features.values * (1 / scale).astype(np.float32)),
-            mean / scale,
-        )
-    else:
-        table, offset = features.values - mean.astype(np.float32), np.zeros_like(mean)
-        table /= scale.astype(np.float32)
-    return _Scaled(name, geometric, features, x, table, offset, nodes)
+    scaling = Scaling.measured(features, kind)
+    return _Scaled(name, geometric, features, scaling, scaling.table(features.values), nodes)

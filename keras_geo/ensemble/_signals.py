@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from keras_geo.ensemble._features import Features, Tensor, evaluate
+from keras_geo.ensemble._features import Features, Tensor, run_layers
 from keras_geo.ensemble._layout import Layout
 from keras_geo.geometry import Circle, Geometry, Grid, Wiring
 from keras_geo.geometry._cover import shared_features
@@ -66,7 +66,7 @@ class Signals:
         """Returns values that each channel of `tensor` takes on a few training rows."""
         count = np.clip(1_000_000 // math.prod(tensor.shape[1:]), 4, _PROBED_ROWS)
         rows = self.source.values[:: max(1, self.source.values.shape[0] // count)]
-        return evaluate(self.source.tensor, [tensor], rows)[0].reshape(-1, tensor.shape[-1])
+        return run_layers(self.source.tensor, [tensor], rows)[0].reshape(-1, tensor.shape[-1])
 
     def kernel(self, lattice: Geometry, count: int, stride: int = 1) -> NDArray:
         """Draws filters that ignore a constant. Those of a group read the same mix of channels.

@@ -75,8 +75,9 @@ def _scalings(problem: Problem, X: Any) -> list[tuple[Problem, Any]]:
     found = [list(map(scaler.transform, tables))]
     if varied.max() > 2 * varied.min():
         found.append(_common_scale(tables))
-    if suits_log(tables[0]) and tables[1].min() >= 0:
-        found.append(_common_scale([np.log1p(table / log_unit(tables[0])) for table in tables]))
+    if suits_log(tables[0]):
+        unit = log_unit(tables[0])
+        found.append(_common_scale([np.log1p((abs(t) + t) / (2 * unit)) for t in tables]))
     return [(problem._replace(X=train), new) for train, new in found]
 
 

@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 
+from keras_geo._rows import Named
 from keras_geo.ensemble._features import fill_missing
 from keras_geo.evaluate._inputs import Inputs
 from keras_geo.geometry import Geometry, Graph, Grid, as_geometry
 from keras_geo.learn import Mapper, from_mapper, from_neighbors
 from keras_geo.learn._discovery import find_lattice
-from keras_geo.learn._tables import Named
 
 _LEARNERS = ("auto", "mapper", "neighbors")
 _SAMPLED_VALUES = 10_000_000
@@ -23,6 +23,12 @@ _MIN_MAPPER_COLUMNS = 32
 
 def is_learned(geometry: Any) -> bool:
     return isinstance(geometry, Mapper) or (isinstance(geometry, str) and geometry in _LEARNERS)
+
+
+def reads_target(geometry: Any) -> bool:
+    return (
+        isinstance(geometry, Mapper) and isinstance(lens := geometry.lens, str) and lens == "target"
+    )
 
 
 def choose_geometry(geometry: Any, inputs: Inputs, rows: NDArray, y: NDArray) -> Geometry:

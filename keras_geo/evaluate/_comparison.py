@@ -21,7 +21,7 @@ class Comparison:
             its `difference` from keras_geo's error, from `difference_low` to `difference_high`.
             A positive difference is in keras_geo's favour.
         metric: What the error is.
-        verdict: "helps", "does not help" or "cannot tell". None without rivals.
+        verdict: "helps", "does not help" or "cannot tell". None without baselines.
         reasons: What the table shows, in words.
         estimator: An unfitted estimator with the settings that were scored.
     """
@@ -69,7 +69,7 @@ def compare(
     groups: Any = None,
     cv: Any = None,
     task: str = "auto",
-    rivals: bool = True,
+    baselines: bool = True,
     n_jobs: int | None = None,
     random_state: Any = 0,
     verbose: bool = False,
@@ -81,9 +81,10 @@ def compare(
     the geometry, a dense net, and ridge, logistic regression, lasso, PLS, an SVM and trees. All
     that is learned or tuned, a geometry too, comes from each fold's training rows alone.
 
-    The geometry helps if shuffling makes the error larger, by an interval that lies above 0. It
-    does not if that interval ends below a tenth of the shuffled model's error, or below a
-    hundredth of the error of guessing. Otherwise one cannot tell.
+    The geometry helps if shuffling makes the error larger, by an interval that lies above 0
+    and by over a tenth of a negligible change. That is a tenth of the shuffled model's error, or
+    a hundredth of the error of guessing if that is more. It does not help if the interval ends
+    below a negligible change. Otherwise one cannot tell.
 
     Args:
         X: As for `GeoClassifier.fit`.
@@ -95,7 +96,7 @@ def compare(
             By default there are five, of which ungrouped rows use enough to hold out 2,000.
         task: "classification" or "regression". "auto" takes text and booleans for classes, and
             whole numbers too if they repeat, and are at most 5 or count up from 0 or 1.
-        rivals: False scores the estimator alone, beside a guess, and gives no verdict.
+        baselines: False scores the estimator alone, beside a guess, and gives no verdict.
         n_jobs: How many folds joblib runs at once.
         random_state: Seeds the folds and the models.
         verbose: Whether to show progress, on stderr.
@@ -117,7 +118,7 @@ def compare(
         **options,
     )
     found, scorer = (
-        validation.predictions(rivals=rivals, n_jobs=n_jobs, verbose=verbose),
+        validation.predictions(baselines=baselines, n_jobs=n_jobs, verbose=verbose),
         validation.scorer,
     )
     errors = {name: scorer.error(predicted) for name, predicted in found.items()}
@@ -132,7 +133,7 @@ def compare(
     sentences, verdict = [], None
     if gaps[GUESS].low <= 0:
         sentences.append("keras_geo is not clearly better than a guess that ignores the features.")
-    if rivals:
+    if baselines:
         verdict = _verdict(gaps[SHUFFLED], errors[SHUFFLED].value, errors[GUESS].value)
         sentences += [
             *(_against(name, gaps[name]) for name in others[:1]),

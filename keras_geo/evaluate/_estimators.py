@@ -1,6 +1,7 @@
 """`GeoClassifier` and `GeoRegressor`."""
 
 import math
+from functools import reduce
 from typing import Any, Self
 
 import keras
@@ -16,16 +17,17 @@ from tqdm import tqdm
 
 from keras_geo._checks import check_choice, check_positive
 from keras_geo.ensemble import (
+    DERIVATIVES,
     Labels,
     Layout,
     Options,
     Quantities,
     Targets,
-    evaluate,
     fit_ensemble,
     read_steps,
+    run_layers,
 )
-from keras_geo.evaluate._choice import choose_geometry
+from keras_geo.evaluate._choice import choose_geometry, reads_target
 from keras_geo.evaluate._inputs import (
     Inputs,
     distinct_rows,
@@ -76,6 +78,11 @@ class _Estimator(TransformerMixin, BaseEstimator):
         """
         check_choice("paths", self.paths, ("all", "geometric", "plain"))
         steps, width = read_steps(self.preprocessing), check_positive("width", self.width)
+        if self.paths == "plain" and not set(steps or ()).isdisjoint(DERIVATIVES):
+            raise ValueError(
+                'A derivative follows the geometry, so it leaves no "plain" path. Pass '
+                '`paths="all"`, or leave that step out.'
+            )
         inputs = read_inputs(X)
         y = read_targets(y, inputs.rows.shape[0], type(self).__name__)
         weights = self._weights(sample_weight, y)
@@ -93,9 +100,14 @@ class _Estimator(TransformerMixin, BaseEstimator):
         first = rows[chunks[0]]
         own = None if groups is None else groups[first]
         splits = inner_splits(values[first, 0], own, random, time_ordered=self.time_ordered)
+        seen = first
+        if reads_target(self.geometry) and splits:
+            # Rows that shaped the geometry could not judge the paths on it.
+            splits = splits[: math.ceil(len(splits) / 2)]
+            seen = first[reduce(np.intersect1d, (train for train, _ in splits))]
         bar = tqdm(desc="fitting", unit=" paths", disable=not self.verbose, leave=False)
         with bar, limit_threads(len(first)), single_precision():
-            geometry = choose_geometry(self.geometry, inputs, first, values[first, 0])
+            geometry = choose_geometry(self.geometry, inputs, seen, values[seen, 0])
             layout = Layout(geometry, inputs.shape, inputs.names)
 
             def progress(name: str) -> None:
@@ -140,7 +152,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
     def _run(self, attribute: str, X: Any) -> NDArray[np.float32]:
         rows = self._read_like_fit(X)
         model: keras.Model = getattr(self, attribute)
-        return evaluate(model.input, [model.output], rows, even=True)[0]
+        return run_layers(model.input, [model.output], rows, even=True)[0]
 
     def _read_like_fit(self, X: Any) -> Any:
         """Returns the flat rows of X, with the columns that `fit` saw."""

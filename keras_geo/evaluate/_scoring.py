@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
+from sklearn.utils.class_weight import compute_sample_weight
 
 from keras_geo.evaluate._splits import Rows, Splits
 
@@ -22,12 +23,6 @@ class Interval(NamedTuple):
 def is_uneven(labels: NDArray) -> bool:
     counts = np.bincount(labels)
     return bool(counts.max() >= _UNEVEN * counts[counts > 0].min())
-
-
-def class_weights(labels: NDArray) -> NDArray[np.float64]:
-    """Returns a weight for each row, with a mean of 1, that makes every class count alike."""
-    weights = 1 / np.bincount(labels)[labels]
-    return weights / weights.mean()
 
 
 class Scorer:
@@ -53,7 +48,9 @@ class Scorer:
         self._scale = 1.0
         if self._is_class:
             self.metric = "balanced error, %" if balanced else "error, %"
-            self._weights = class_weights(self._y) if balanced else self._weights
+            self._weights = (
+                compute_sample_weight("balanced", self._y) if balanced else self._weights
+            )
         elif y.shape[1] > 1:
             self.metric, self._scale = "RMSE, in standard deviations", y.std(axis=0) + 1e-300
         else:

@@ -87,6 +87,9 @@ def inner_splits(
         scarcest = pd.Series(units).groupby(strata).nunique().min()
         count = min(count, max(scarcest, 5))
     splits = make_splits(strata, groups, count, random, time_ordered=time_ordered)
-    if groups is not None:
-        return splits
-    return splits[: math.ceil(_ENOUGH_HELD / len(splits[0][1]))] if splits else []
+    return enough_splits(splits) if groups is None else splits
+
+
+def enough_splits(splits: Splits, held: int = _ENOUGH_HELD) -> Splits:
+    """Returns the first splits, up to those that hold out this many rows."""
+    return splits[: math.ceil(held / len(splits[0][1]))] if splits else []

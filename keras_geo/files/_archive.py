@@ -1,6 +1,7 @@
 """Stores a geometry or a fitted estimator as a zip file of JSON and a `.keras` model."""
 
 import json
+import math
 import os
 import tempfile
 import zipfile
@@ -13,14 +14,15 @@ import numpy as np
 import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
+from keras_geo._packing import FORMAT_VERSION, check_intact, reading
 from keras_geo.evaluate import GeoClassifier, GeoRegressor
 from keras_geo.geometry import Geometry
 from keras_geo.geometry._saving import geometry_from_config, geometry_to_config
 from keras_geo.learn import Mapper
 
-FORMAT_VERSION = 1
-
 _CONFIG, _MODEL = "keras_geo.json", "model.keras"
+# What `save` writes is small, or else hardly shrinks in a zip file.
+_PLAUSIBLE_BYTES, _PLAUSIBLE_RATIO = 200_000_000, 30
 _ESTIMATORS = {kind.__name__: kind for kind in (GeoClassifier, GeoRegressor)}
 
 
@@ -50,19 +52,20 @@ def load(path: str | os.PathLike[str]) -> Any:
     """Returns the geometry or the estimator that `save` wrote. No code from the file is run."""
     try:
         with zipfile.ZipFile(path) as archive:
-            config = json.loads(archive.read(_CONFIG))
-            if config["version"] != FORMAT_VERSION:
-                raise ValueError(
-                    f"{path} is in format {config['version']!r}, and this keras_geo reads format "
-                    f"{FORMAT_VERSION}. Upgrade keras_geo to open it."
+            for member in archive.infolist():
+                most = max(_PLAUSIBLE_BYTES, _PLAUSIBLE_RATIO * member.compress_size)
+                check_intact(
+                    member.file_size <= most, f"{path} unpacks to {member.file_size:,} bytes"
                 )
-            geometry = geometry_from_config(config["geometry"])
-            if "estimator" not in config:
-                return geometry
-            with tempfile.TemporaryDirectory() as scratch:
-                both = keras.models.load_model(archive.extract(_MODEL, scratch), safe_mode=True)
-            return _estimator(config, geometry, both)
-    except (zipfile.BadZipFile, zlib.error, json.JSONDecodeError, LookupError, TypeError) as error:
+            config = json.loads(archive.read(_CONFIG))
+            with reading(str(path), config):
+                geometry = geometry_from_config(config["geometry"])
+                if "estimator" not in config:
+                    return geometry
+                with tempfile.TemporaryDirectory() as scratch:
+                    both = keras.models.load_model(archive.extract(_MODEL, scratch), safe_mode=True)
+                return _estimator(config, geometry, both)
+    except (zipfile.BadZipFile, zlib.error, EOFError, json.JSONDecodeError, KeyError) as error:
         raise ValueError(
             f"{path} is damaged, or `keras_geo.save` did not write it ({error!r}). Restore it from "
             "a copy. For a `.keras` file, use `keras.models.load_model`."
@@ -83,7 +86,7 @@ def _estimator_config(estimator: Any) -> dict[str, Any]:
         "parameters": {k: _write(k, v) for k, v in estimator.get_params(deep=False).items()},
         "geometry": geometry_to_config(estimator.geometry_),
         "feature_names": estimator._names,
-        "num_targets": estimator.n_outputs_,
+        "num_outputs": estimator.n_outputs_,
         "classes": [[own.dtype.str, _write("classes_", own)] for own in classes],
         "paths": estimator.paths_.to_dict("list"),
     }
@@ -96,11 +99,17 @@ def _estimator(config: dict[str, Any], geometry: Geometry, both: keras.Model) ->
     estimator.model_ = keras.Model(both.input, both.outputs[0], name="keras_geo")
     estimator.node_model_ = keras.Model(both.input, both.outputs[1], name=both.name)
     estimator.n_features_in_ = int(np.prod(both.input_shape[1:]))
-    estimator.n_outputs_ = config["num_targets"]
+    estimator.n_outputs_ = config["num_outputs"]
     if config["feature_names"] is not None:
         estimator.feature_names_in_ = np.array(config["feature_names"], object)
     if classes := [np.array(values, dtype) for dtype, values in config["classes"]]:
         estimator.classes_ = classes if len(classes) > 1 else classes[0]
+    width = max(map(len, classes), default=1)
+    check_intact(
+        math.prod(estimator.model_.output_shape[1:]) == estimator.n_outputs_ * width
+        and len(estimator._names or ()) in (0, estimator.n_features_in_),
+        "The stored names do not fit the stored model",
+    )
     return estimator
 
 

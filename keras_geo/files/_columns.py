@@ -1,13 +1,14 @@
 """Decides which of a sheet's columns are ids, and which are features."""
 
 import re
+import warnings
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._checks import MAX_VALUE
-from keras_geo.files._names import is_id, key
+from keras_geo.files._names import is_id, key, preview
 from keras_geo.files._sheets import Sheet
 
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1")
@@ -16,16 +17,35 @@ _SUMMARY = re.compile(r"((grand )?totals?|sum|average|avg|mean|median|sd|std|std
 
 def table_rows(sheet: Sheet) -> NDArray[np.bool_]:
     """Marks the rows that are data, and not notes or the totals at a spreadsheet's foot."""
-    filled = ~np.isnan(sheet.values)
-    alone: Any = ~filled.any(axis=1) & ~sheet.words[:, 1:].astype(bool).any(axis=1)
-    first = [key(word or "") for word in sheet.words[:, 0]]
-    # A lone word may be the id of a row whose values are all missing, if data follows it.
-    rows = ~(alone & np.array([not word or " " in word for word in first], bool))
+    return ~note_rows(sheet) & ~foot_rows(sheet)
+
+
+def note_rows(sheet: Sheet) -> NDArray[np.bool_]:
+    """Marks the rows that hold only a phrase. One word may be the id of a row with no values."""
+    return lone_words(sheet) & np.array([" " in key(w or "") for w in sheet.words[:, 0]], bool)
+
+
+def foot_rows(sheet: Sheet) -> NDArray[np.bool_]:
+    """Marks the run of lone words and totals that ends the sheet."""
+    alone, first = lone_words(sheet), [key(word or "") for word in sheet.words[:, 0]]
+    foot = np.zeros(len(first), bool)
     for row in reversed(range(len(first))):
-        if not (alone[row] or (_SUMMARY.fullmatch(first[row]) and first.count(first[row]) == 1)):
+        is_total = _SUMMARY.fullmatch(first[row]) and first.count(first[row]) == 1
+        if not (alone[row] or is_total):
             break
-        rows[row] = False
-    return rows
+        foot[row] = True
+    return foot
+
+
+def warn_left_out(path: object, rows: list[str]) -> None:
+    if rows:
+        warnings.warn(f"Left out of {path} as notes or totals: {preview(rows)}.", stacklevel=1)
+
+
+def lone_words(sheet: Sheet) -> Any:
+    alone = np.isnan(sheet.values).all(axis=1) & sheet.words[:, 0].astype(bool)
+    alone[alone] = ~sheet.words[alone, 1:].astype(bool).any(axis=1)
+    return alone
 
 
 def counts_rows(sheet: Sheet, place: int) -> bool:

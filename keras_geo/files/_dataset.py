@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from scipy import sparse
 
 from keras_geo._checks import check_choice
+from keras_geo._rows import sparse_frame
 from keras_geo.files._columns import feature_values, set_aside, table_rows
-from keras_geo.files._names import locate, numbered, positions, preview
+from keras_geo.files._names import beside_positions, locate, numbered, positions, preview
 from keras_geo.files._samples import Samples, place_of
-from keras_geo.files._sheets import join
-from keras_geo.files._sources import Source, open_source
+from keras_geo.files._sheets import Source, join
+from keras_geo.files._sources import open_source
 from keras_geo.geometry import Geometry, Grid, Line, Points
 
 Path = str | os.PathLike[str]
@@ -26,6 +28,7 @@ class Dataset:
 
     Attributes:
         X: The features: a data frame whose index holds any ids, or an array of several axes.
+            A sparse matrix of over 10 million cells gives sparse columns.
         y: The target, as numbers or text, or None if none was asked for.
         groups: The group of each row, or None.
         id: The name of the ids, which is "" for an unnamed column, or None without any.
@@ -78,7 +81,7 @@ def read_data(
     check_choice("task", task, ("auto", "classification", "regression"))
     drop = [drop] if isinstance(drop, str) else list(drop)
     kept = [name for name in (target, id, groups) if name is not None]
-    source = open_source(path, kept, decimal, transpose=transpose)
+    source = open_source(path, [*kept, *drop], decimal, transpose=transpose, whole=True)
     whole = join(source.sheets)
     sheet = whole.take(is_data := table_rows(whole))
     if transpose and drop:
@@ -96,25 +99,33 @@ def read_data(
     rows, y = (
         (np.ones(len(sheet.lines), bool), None) if target is None else samples.target(target, task)
     )
-    members = samples.groups(groups, rows)
+    members = samples.groups(groups, rows, [*drop, target] if target else drop)
 
     if samples.place is not None:
         roles[samples.place] = "the ids"
     roles = {**dict.fromkeys(range(source.described), "describes the rows"), **roles}
     roles.update(set_aside(sheet, [p for p in range(len(sheet.names)) if p not in roles]))
     places = np.array([place for place in range(len(sheet.names)) if place not in roles], np.intp)
-    if not places.size:
+    strays = beside_positions([sheet.names[place] for place in places])
+    roles.update(dict.fromkeys(places[strays].tolist(), "not a position like the other headers"))
+    places = places[~strays]
+    if not places.size and source.rest is None:
         raise ValueError(
             f"{path} has no columns of numbers to use as features. Check its header and separators."
         )
     names = [sheet.names[place] for place in places]
-    values = feature_values(sheet.take(rows), places, path)
-    if source.shape:
-        X: Any = values.reshape(-1, *source.shape)
-    else:
-        ids = (
-            None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
+    values: Any = feature_values(sheet.take(rows), places, path)
+    ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
+    if source.rest is not None:
+        names += source.rest.names or ()
+        values = sparse.hstack(
+            [sparse.csr_array(values), source.rest.values[sheet.lines[rows] - 1]], "csr"
         )
+        X: Any = sparse_frame(values, numbered(names))
+        X.index = X.index if ids is None else ids
+    elif source.shape:
+        X = values.reshape(-1, *source.shape)
+    else:
         X = pd.DataFrame(values, ids, numbered(names))
     aside = {
         sheet.names[place] or f"column {place + 1}": reason
@@ -135,17 +146,19 @@ def _geometry(source: Source, names: list[str]) -> Geometry | None:
     return first * Grid(*source.shape[1:]) if source.shape else first
 
 
-def _describe_features(values: NDArray, names: list[str], aside: dict[str, str]) -> list[str]:
-    notes = [f"Read {len(values):,} rows and {len(names):,} features: {preview(names, 3)}."]
+def _describe_features(values: Any, names: list[str], aside: dict[str, str]) -> list[str]:
+    notes = [f"Read {values.shape[0]:,} rows and {len(names):,} features: {preview(names, 3)}."]
     for reason in dict.fromkeys(aside.values()):
         notes.append(
             f"Set aside ({reason}): {preview([n for n in aside if aside[n] == reason], 20)}."
         )
+    if sparse.issparse(values):
+        stored, varied = values.data, values.nanmax(axis=0) > values.nanmin(axis=0)
+    else:
+        stored, varied = values, np.fmax.reduce(values) > np.fmin.reduce(values)
     counts = {
-        "Features that never vary, and so are ignored": np.sum(
-            ~(np.fmax.reduce(values) > np.fmin.reduce(values))
-        ),
-        "Missing values, filled in with their feature's mean": np.isnan(values).sum(),
+        "Features that never vary, and so are ignored": len(names) - varied.sum(),
+        "Missing values, filled in with their feature's mean": np.isnan(stored).sum(),
         "Repeats of a name, numbered as in 'name#2'": len(names) - len(set(names)),
     }
     return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from keras_geo.files._columns import feature_values, set_aside, table_rows
+from keras_geo.files._columns import feature_values, lone_words, set_aside, table_rows
 from keras_geo.files._names import key, locate, preview
 from keras_geo.files._numbers import parse
 from keras_geo.files._sheets import Sheet, join
@@ -30,7 +30,7 @@ def read_geometry(path: str | os.PathLike[str], feature_names: Sequence[str]) ->
     if Path(path).suffix.lower() == ".gmt":
         return Groups(path, feature_names=names)
     sheet = join(open_source(path).sheets)
-    sheet = sheet.take(table_rows(sheet))
+    sheet = sheet.take(table_rows(sheet) | (locate(sheet.text(0), names) >= 0) & ~lone_words(sheet))
     # An index that was saved with the table has no name, and holds no features.
     columns = [c for c, name in enumerate(sheet.names) if name or sheet.is_word(c).any()]
     found = {column: locate(sheet.text(column), names) for column in columns[:2]}

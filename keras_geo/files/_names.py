@@ -79,6 +79,14 @@ def positions(names: Sequence[str]) -> NDArray[np.float64] | None:
     return found if regular and not counts_columns else None
 
 
+def beside_positions(names: Sequence[str]) -> NDArray[np.bool_]:
+    """Marks the few other names among wavelengths, which are mostly further lab results."""
+    others = np.array([not _POSITION.fullmatch(key(name)) for name in names], bool)
+    if not 0 < others.sum() <= len(names) / 10:
+        return np.zeros_like(others)
+    return others & (positions(np.array(names)[~others].tolist()) is not None)
+
+
 def preview(names: Sequence[str], count: int = 6) -> str:
     more = f" and {len(names) - count:,} more" if len(names) > count else ""
     return ", ".join(repr(str(name)) for name in names[:count]) + more

@@ -84,25 +84,39 @@ class Samples:
             self.notes.append(f"Left out for having no target: {preview(left)}.")
         return rows, y
 
-    def groups(self, name: str | None, rows: NDArray[np.bool_]) -> NDArray | None:
-        """Returns the groups of `rows`: by default, a subject or an id that repeats."""
+    def groups(
+        self, name: str | None, rows: NDArray[np.bool_], barred: list[str]
+    ) -> NDArray | None:
+        """Returns the groups of `rows`: by default, a subject or an id that repeats.
+
+        Args:
+            name: The column of groups, or None to find one.
+            rows: Those that have a target.
+            barred: Columns that are never found: the target, and any that were dropped.
+        """
         if name is None:
             columns = [
-                (t, c) for t, _ in self._tables for c, own in enumerate(t.names) if is_subject(own)
+                (table, column, path)
+                for table, path in self._tables
+                for column, own in enumerate(table.names)
+                if is_subject(own)
             ]
-            columns += [] if self.place is None else [(self._tables[-1][0], self.place)]
+            data, path = self._tables[-1]
+            columns += [] if self.place is None else [(data, self.place, path)]
+            keys = set(map(key, barred))
+            columns = [own for own in columns if key(own[0].names[own[1]]) not in keys]
         else:
-            table, column, path = self._find("groups", name)
-            if "" in (texts := table.take(rows).text(column)):
+            columns = [self._find("groups", name)]
+        for table, column, path in columns:
+            texts = np.array(table.text(column))[rows].tolist()
+            if "" in texts and (
+                name is not None or (is_subject(table.names[column]) and any(texts))
+            ):
                 raise ValueError(
-                    f"In {path}, {table.take(rows).cell(texts.index(''), column)}. Give it a group."
+                    f"In {path}, {table.take(rows).cell(texts.index(''), column)}. Give it a "
+                    "group: a merged cell fills only its first row."
                 )
-            columns = [(table, column)]
-        for table, column in columns:
-            groups = [
-                key(text) or f"row {row}"
-                for row, text in enumerate(np.array(table.text(column))[rows])
-            ]
+            groups = [key(text) or f"row {row}" for row, text in enumerate(texts)]
             if name is not None or 1 < len(set(groups)) < len(groups):
                 called, count = table.names[column] or "id", len(set(groups))
                 self.notes.append(f"Rows with the same {called!r} stay together: {count:,} groups.")

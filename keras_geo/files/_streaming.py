@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
-from keras_geo.files._columns import feature_values, find_id, table_rows
+from keras_geo.files._columns import feature_values, find_id, foot_rows, note_rows, warn_left_out
 from keras_geo.files._names import locate, numbered, preview
-from keras_geo.files._sheets import Sheet
+from keras_geo.files._sheets import Sheet, join
 from keras_geo.files._sources import open_source
 
 
@@ -34,16 +34,28 @@ def stream_data(
             "Save them with the axes in that order."
         )
     places = own = None
-    for block in source.sheets:
+    for sheet in _data_blocks(source.sheets, path):
         if places is None:
-            places = _match(list(feature_names), block, source.described, path)
-            own = 0 if block.flipped else -1 if id is None else locate([id], block.names)[0]
-            own = find_id(block, set(places.tolist())) if own < 0 else own
-        sheet = block.take(table_rows(block))
+            places = _match(list(feature_names), sheet, source.described, path)
+            own = 0 if sheet.flipped else -1 if id is None else locate([id], sheet.names)[0]
+            own = find_id(sheet, set(places.tolist())) if own < 0 else own
         name = None if own is None else (id if sheet.flipped else sheet.names[own]) or "id"
         index = None if own is None else pd.Index(sheet.text(own), name=name)
-        if len(sheet.lines):
-            yield pd.DataFrame(feature_values(sheet, places, path), index, list(feature_names))
+        yield pd.DataFrame(feature_values(sheet, places, path), index, list(feature_names))
+
+
+def _data_blocks(sheets: Iterator[Sheet], path: object) -> Iterator[Sheet]:
+    """Leaves out what `read_data` would. What looks like a foot waits to see if data follows."""
+    waiting: list[Sheet] = []
+    left_out = []
+    for block in sheets:
+        block = join([*waiting, block])
+        foot, notes = foot_rows(block), note_rows(block)
+        waiting = [block.take(foot)] if foot.any() else []
+        left_out += block.take(notes & ~foot).text(0)
+        if (data := ~notes & ~foot).any():
+            yield block.take(data)
+    warn_left_out(path, left_out + [text for foot in waiting for text in foot.text(0)])
 
 
 def _match(wanted: list[str], sheet: Sheet, described: int, path: object) -> np.ndarray:

@@ -16,7 +16,7 @@ class Arranged(Geometry):
     Args:
         lattice: The geometry of the nodes.
         membership: The wiring from columns to nodes. A node is the mean of its columns.
-        fit: How well the columns fit the lattice, from 0 to 1.
+        agreement: How well the columns fit the lattice, from 0 to 1.
         feature_names: The columns' names, if they have any.
     """
 
@@ -24,19 +24,19 @@ class Arranged(Geometry):
         self,
         lattice: Geometry,
         membership: Wiring,
-        fit: float,
+        agreement: float,
         feature_names: tuple[str, ...] | None = None,
     ) -> None:
         self._lattice, self._membership = lattice, membership
-        self._fit, self._feature_names = fit, feature_names
+        self._agreement, self._feature_names = agreement, feature_names
 
     @property
     def lattice(self) -> Geometry:
         return self._lattice
 
     @property
-    def fit(self) -> float:
-        return self._fit
+    def agreement(self) -> float:
+        return self._agreement
 
     @property
     def reordered(self) -> bool:
@@ -78,4 +78,5 @@ class Arranged(Geometry):
 
     def __repr__(self) -> str:
         order = "reordered" if self.reordered else "in their given order"
-        return f"<{self._lattice!r} of {self.input_shape[0]} columns, {order}; fit {self._fit:.2f}>"
+        columns = f"{self.input_shape[0]} columns, {order}"
+        return f"<{self._lattice!r} of {columns}; agreement {self._agreement:.2f}>"

@@ -80,9 +80,9 @@ class Geometry(ABC):
         return vars(self).get("_coords")
 
     @property
-    def saw_labels(self) -> bool:
+    def saw_target(self) -> bool:
         """Whether this was learned by a function that was given `y`."""
-        return any("_saw_labels" in vars(part) for part in (self, *self.factors))
+        return any("_saw_target" in vars(part) for part in (self, *self.factors))
 
     @property
     def is_lattice(self) -> bool:
@@ -116,7 +116,7 @@ class Geometry(ABC):
         super().__setattr__(name, value)
 
 
-def placed_at(geometry: Geometry, coords: NDArray[np.float64]) -> Geometry:
+def placed_at(geometry: Geometry, coords: NDArray) -> Geometry:
     """Returns a geometry that has just been made, with a record of its coordinates."""
     geometry._coords = frozen = np.array(coords).reshape(len(coords), -1)
     frozen.setflags(write=False)
@@ -126,7 +126,7 @@ def placed_at(geometry: Geometry, coords: NDArray[np.float64]) -> Geometry:
 def learned_with(geometry: Geometry, y: Any) -> Geometry:
     """Returns a geometry that has just been learned, with a record of whether `y` was given."""
     if y is not None:
-        geometry._saw_labels = True
+        geometry._saw_target = True
     return geometry
 
 

@@ -72,7 +72,8 @@ class Cover(Geometry):
 
     def __repr__(self) -> str:
         sizes = " > ".join(str(level.shape[1]) for level in self._memberships)
-        return f"<{type(self).__name__} of {self.input_shape[0]} features: {sizes} nodes>"
+        kind = "Groups" if self._node_names else "Mapper graph"
+        return f"<{kind} of {self.input_shape[0]} features: {sizes} nodes>"
 
 
 def shared_features(first: Wiring, second: Wiring) -> Wiring:

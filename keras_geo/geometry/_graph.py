@@ -8,12 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
+from scipy.sparse import csgraph
 
 from keras_geo._checks import check_count, check_positive, check_size
 from keras_geo.geometry._base import Geometry
 from keras_geo.geometry._coarsening import pair_nodes
 from keras_geo.geometry._names import as_names, match_names
 from keras_geo.geometry._wiring import Wiring, read_matrix
+
+_PROBES = 4
 
 
 class Network(Geometry):
@@ -70,8 +73,13 @@ class Network(Geometry):
         """The tap of each edge between two different nodes: the number of hops."""
         step = self._links.to_scipy().astype(bool)
         hops, frontier = step.astype(np.int32), step
+        if self._hops > 1:
+            probes = np.random.default_rng(0).integers(self.num_nodes, size=_PROBES)
+            lengths = csgraph.dijkstra(step, indices=probes, unweighted=True, limit=self._hops)
+            reached = np.isfinite(lengths).sum() * self.num_nodes // _PROBES
+            check_size(f"With `hops={self._hops}`, the graph", edges=int(reached))
         for hop in range(2, self._hops + 1):
-            paths = int(self._links.degrees[frontier.indices].sum())
+            paths = hops.nnz + int(self._links.degrees[frontier.indices].sum())
             check_size(f"With `hops={hop}`, the graph", edges=min(paths, self.num_nodes**2))
             frontier = (frontier @ step) > hops.astype(bool)
             if not frontier.nnz:
@@ -91,9 +99,9 @@ class Network(Geometry):
         return type(self), self._links, self._hops, self._feature_names, self._sizes.tobytes()
 
     def __repr__(self) -> str:
-        return (
-            f"<{type(self).__name__}: {self.num_nodes} nodes, {self._links.num_edges // 2} links>"
-        )
+        kind = type(self).__name__
+        kind = "Graph" if kind in ("Network", "Spatial") else kind
+        return f"<{kind}: {self.num_nodes} nodes, {self._links.num_edges // 2} links>"
 
 
 class Graph(Network):
@@ -178,14 +186,12 @@ def square_frame(name: str, frame: Any) -> tuple[NDArray, tuple[str, ...]]:
 
 
 def _read_edges(edges: Any, names: Iterable[Any] | None) -> tuple[Any, tuple[str, ...] | None]:
-    ends, strengths = [], []
+    ends: list[Any] = []
+    strengths = []
     for row in edges.itertuples(index=False) if hasattr(edges, "itertuples") else edges:
         if isinstance(row, str) or not hasattr(row, "__len__") or len(row) not in (2, 3):
             raise ValueError(f"An edge is {row!r}. Pass rows of (a, b) or (a, b, strength).")
-        # An array with a column of strengths holds its column numbers as floats.
-        for end in tuple(row)[:2]:
-            whole = isinstance(end, float | np.floating) and end.is_integer()
-            ends.append(int(end) if whole else end)
+        ends += tuple(row)[:2]
         strengths.append(
             check_positive(f"strength of {tuple(row)}", row[2]) if len(row) > 2 else 1.0
         )

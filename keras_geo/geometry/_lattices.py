@@ -7,7 +7,14 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from keras_geo._checks import check_count, check_finite, check_flags, check_size
+from keras_geo._checks import (
+    check_count,
+    check_finite,
+    check_flags,
+    check_positive,
+    check_size,
+    rounding,
+)
 from keras_geo.geometry._base import Geometry, Product, placed_at
 from keras_geo.geometry._uneven import UnevenLine, neighborhood_ends
 from keras_geo.geometry._wiring import Wiring
@@ -94,9 +101,11 @@ class Line(_Axis):
         """
         places = check_finite("positions", positions, ndim=1)
         order = np.argsort(places, kind="stable")
+        steps, slack = np.diff(places), rounding(positions)
+        radius = None if radius is None else check_positive("radius", radius) + slack
         ends = neighborhood_ends(places[order], radius)
-        steps = np.diff(places)
-        if np.all(np.abs(steps - steps[:1]) < 1e-6 * np.abs(steps[:1])):
+        step = np.abs(steps[:1])
+        if np.all(np.abs(steps - steps[:1]) < np.minimum(1e-6 * step + slack, step / 10)):
             return placed_at(Line(len(places), radius=int(ends[0])), places)
         return placed_at(UnevenLine(order, ends), places)
 

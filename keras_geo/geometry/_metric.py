@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import sparse
 
-from keras_geo._checks import check_finite, check_positive
+from keras_geo._checks import check_finite, check_positive, rounding
 from keras_geo.geometry._base import placed_at
 from keras_geo.geometry._graph import Network, square_frame
 from keras_geo.geometry._names import row_names
@@ -63,6 +63,8 @@ class Points(Spatial):
     ) -> None:
         points = check_finite("coords", coords, ndim=1 if np.ndim(coords) == 1 else 2)
         points = points.reshape(len(points), -1)
+        if radius is not None:
+            radius = check_positive("radius", radius) + rounding(coords)
         pairs = Neighborhood(len(points), radius, num_neighbors).among_points(points, metric)
         super().__init__(len(points), pairs, row_names(coords))
         placed_at(self, points)
@@ -106,7 +108,8 @@ class Sphere(Spatial):
         north, east = np.radians(north), np.radians(east)
         x, y = np.cos(north) * np.cos(east), np.cos(north) * np.sin(east)
         if radius is not None:
-            radius = 2 * np.sin(np.radians(min(check_positive("radius", radius), 180)) / 2)
+            arc = check_positive("radius", radius) + max(rounding(lat), rounding(lon))
+            radius = 2 * np.sin(np.radians(min(arc, 180)) / 2)
         search = Neighborhood(len(north), radius, num_neighbors)
         chords = search.among_points(np.column_stack([x, y, np.sin(north)]), "euclidean")
         arcs = 2 * np.arcsin(np.minimum(chords.lengths / 2, 1))

@@ -1,5 +1,6 @@
 """Matches the names in edges and groups to the columns of a table."""
 
+import re
 import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
@@ -37,6 +38,8 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
     Without `names`, integers are column numbers, and anything else is numbered in the order
     of its first mention. A name that repeats matches each of its columns.
     """
+    # An array with a column of strengths holds its column numbers as floats.
+    mentions = [int(m) if _is_whole(m) else m for m in mentions]
     if names is None and mentions and all(isinstance(m, Integral) and m >= 0 for m in mentions):  # type: ignore[operator]
         check_size(what, nodes=max(mentions) + 1)
         return Match(None, _one_hot(np.array(mentions), max(mentions) + 1))
@@ -46,7 +49,8 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
         raise ValueError(f"{what} names no features. List at least one.")
     check_size(what, nodes=len(known))
     numbers: dict[str, int] = {}
-    owners = np.array([numbers.setdefault(name.strip(), len(numbers)) for name in known])
+    owners = np.array([numbers.setdefault(_key(name), len(numbers)) for name in known])
+    keys = list(map(_key, keys))
     found = np.array([numbers.get(key, -1) for key in keys], np.intp)
     unknown = list(dict.fromkeys(key for key in keys if key not in numbers))
     if keys and (found < 0).all():
@@ -60,6 +64,15 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
             stacklevel=3,
         )
     return Match(known, _one_hot(found, len(numbers)) @ _one_hot(owners, len(numbers)).T)
+
+
+def _is_whole(mention: Any) -> bool:
+    return isinstance(mention, float | np.floating) and mention.is_integer()
+
+
+def _key(name: str) -> str:
+    """A column called "400.0" is the one that the number 400 refers to."""
+    return re.sub(r"^(\d+)\.0$", r"\1", name.strip())
 
 
 def _one_hot(numbers: Any, count: int) -> sparse.csr_array:

@@ -1,12 +1,11 @@
 """The stored form of a geometry: plain JSON that holds its wirings, and never a recipe."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from keras_geo._checks import check_size
-from keras_geo._packing import pack, unpack
+from keras_geo._packing import array_from_config, array_to_config, check_intact
 from keras_geo.geometry._arranged import Arranged
 from keras_geo.geometry._base import Geometry, Product, learned_with, placed_at
 from keras_geo.geometry._cover import Cover
@@ -20,27 +19,40 @@ from keras_geo.geometry._uneven import UnevenLine
 
 Config = dict[str, Any]
 
+_UNLIKE = "The parts of a stored geometry differ in size"
+# The tags are stored, so they outlast any class's name.
 _KINDS: dict[str, Any] = {
-    kind.__name__: kind
-    for kind in (
-        *(Line, Circle, UnevenLine, Product, Grid, Arranged, Cover, Groups),
-        *(Network, Graph, Spatial, Points, Sphere, MetricSpace, Mesh, KleinBottle),
-    )
+    "line": Line,
+    "circle": Circle,
+    "uneven_line": UnevenLine,
+    "product": Product,
+    "grid": Grid,
+    "found_lattice": Arranged,
+    "cover": Cover,
+    "groups": Groups,
+    "coarse_graph": Network,
+    "graph": Graph,
+    "nearest": Spatial,
+    "points": Points,
+    "sphere": Sphere,
+    "metric_space": MetricSpace,
+    "mesh": Mesh,
+    "klein_bottle": KleinBottle,
 }
 
 
 def geometry_to_config(geometry: Geometry) -> Config:
-    kind = type(geometry).__name__
-    if _KINDS.get(kind) is not type(geometry):
+    kind = next((tag for tag, own in _KINDS.items() if own is type(geometry)), None)
+    if kind is None:
         raise TypeError(
-            f"A {kind} is not one of keras_geo's own geometries, so a file cannot hold it. "
-            "Make a `Graph` from its neighbours, or save the Keras model instead."
+            f"A {type(geometry).__name__} is not one of keras_geo's own geometries, so a file "
+            "cannot hold it. Make a `Graph` from its neighbours, or save the Keras model instead."
         )
     return {
         "kind": kind,
-        "names": geometry.feature_names,
-        "coords": None if geometry.coords is None else _write(geometry.coords),
-        "saw_labels": geometry.saw_labels,
+        "feature_names": geometry.feature_names,
+        "coords": None if geometry.coords is None else array_to_config(geometry.coords),
+        "saw_target": geometry.saw_target,
         **_state(geometry),
     }
 
@@ -48,10 +60,12 @@ def geometry_to_config(geometry: Geometry) -> Config:
 def geometry_from_config(config: Config) -> Geometry:
     kind = _KINDS[config["kind"]]
     geometry = kind.__new__(kind)
-    _restore(geometry, config, config["names"] and tuple(config["names"]))
+    _restore(geometry, config, config["feature_names"] and tuple(config["feature_names"]))
+    names = geometry.feature_names
+    check_intact(names is None or (len(names),) == geometry.input_shape, _UNLIKE)
     if config["coords"] is not None:
-        placed_at(geometry, _read(config["coords"]).reshape(geometry.num_nodes, -1))
-    return learned_with(geometry, config["saw_labels"] or None)
+        placed_at(geometry, array_from_config(config["coords"]).reshape(geometry.num_nodes, -1))
+    return learned_with(geometry, config["saw_target"] or None)
 
 
 def _state(geometry: Geometry) -> Config:
@@ -59,13 +73,16 @@ def _state(geometry: Geometry) -> Config:
         case Line() | Circle():
             return {"n": geometry.num_nodes, "radius": geometry.radius}
         case UnevenLine():
-            return {"order": _write(geometry._order), "ends": _write(geometry._ends)}
+            return {
+                "order": array_to_config(geometry._order),
+                "ends": array_to_config(geometry._ends),
+            }
         case Arranged():
             lattice, membership = geometry.lattice, wiring_to_config(geometry.membership)
             return {
                 "lattice": geometry_to_config(lattice),
                 "membership": membership,
-                "fit": geometry.fit,
+                "agreement": geometry.agreement,
             }
         case Cover():
             return {
@@ -74,9 +91,12 @@ def _state(geometry: Geometry) -> Config:
                 "node_names": geometry._node_names,
             }
         case Network():
-            state = {"links": wiring_to_config(geometry._links), "sizes": _write(geometry._sizes)}
+            state = {
+                "links": wiring_to_config(geometry._links),
+                "sizes": array_to_config(geometry._sizes),
+            }
             if isinstance(geometry, KleinBottle):
-                state["filters"] = _write(np.array([geometry._angles, geometry._phases]))
+                state["filters"] = array_to_config(np.array([geometry._angles, geometry._phases]))
             return {**state, "hops": geometry._hops}
     return {"factors": list(map(geometry_to_config, geometry.factors))}
 
@@ -87,31 +107,36 @@ def _restore(geometry: Geometry, config: Config, names: tuple[str, ...] | None) 
         case Line() | Circle():
             type(geometry).__init__(geometry, config["n"], radius=config["radius"])
         case UnevenLine():
-            order, ends = (_read(config[key]).astype(np.intp) for key in ("order", "ends"))
+            order, ends = (
+                array_from_config(config[key]).astype(np.intp) for key in ("order", "ends")
+            )
+            places = np.arange(len(order))
+            in_reach = ends.shape == places.shape and np.all((places <= ends) & (ends < len(ends)))
+            in_order = np.array_equal(np.sort(order), places) and np.all(np.diff(ends) >= 0)
+            check_intact(in_reach and in_order, "The places of a stored line are out of order")
             UnevenLine.__init__(geometry, order, ends)
         case Arranged():
             lattice = geometry_from_config(config["lattice"])
             membership = wiring_from_config(config["membership"])
-            Arranged.__init__(geometry, lattice, membership, config["fit"], names)
+            check_intact(membership.shape[1] == lattice.num_nodes, _UNLIKE)
+            Arranged.__init__(geometry, lattice, membership, config["agreement"], names)
         case Cover():
             levels, poolings = (
                 list(map(wiring_from_config, config[key])) for key in ("memberships", "poolings")
             )
+            sizes = [level.shape[1] for level in levels]
+            check_intact(len({level.shape[0] for level in levels}) == 1, _UNLIKE)
+            check_intact([pooling.shape for pooling in poolings] == list(pairwise(sizes)), _UNLIKE)
+            check_intact(list(map(len, config["node_names"])) in ([], sizes), _UNLIKE)
             Cover.__init__(geometry, levels, poolings, names, config["node_names"])
         case Network():
-            links, sizes = wiring_from_config(config["links"]).to_scipy(), _read(config["sizes"])
-            Network.__init__(geometry, links, hops=config["hops"], feature_names=names, sizes=sizes)
+            links = wiring_from_config(config["links"]).to_scipy()
+            merged = array_from_config(config["sizes"]).astype(np.float64)
+            check_intact(links.shape == merged.shape * 2 and np.all(merged >= 1), _UNLIKE)
+            Network.__init__(
+                geometry, links, hops=config["hops"], feature_names=names, sizes=merged
+            )
             if isinstance(geometry, KleinBottle):
-                geometry._angles, geometry._phases = _read(config["filters"])
+                geometry._angles, geometry._phases = array_from_config(config["filters"])
         case Product():
             Product.__init__(geometry, *map(geometry_from_config, config["factors"]))
-
-
-def _write(values: NDArray) -> Config:
-    return {"shape": list(values.shape), "values": pack(values, "<f8")}
-
-
-def _read(config: Config) -> NDArray[np.float64]:
-    count = int(np.prod(config["shape"], dtype=float))
-    check_size("A stored table", edges=count)
-    return unpack(config["values"], "<f8", count).reshape(config["shape"])

@@ -15,7 +15,7 @@ MAX_WITHOUT_TREE = 50_000
 
 _MINKOWSKI = {"euclidean": 2, "cityblock": 1, "manhattan": 1, "chebyshev": np.inf}
 _BLOCK_PAIRS = 4_000_000
-_PROBES = 32
+_PROBES = (4, 64, 2_000)
 
 
 class Pairs(NamedTuple):
@@ -91,8 +91,10 @@ class Neighborhood:
             # Among points that coincide, a point need not find itself.
             keep[keep.all(axis=1), -1] = False
             return Pairs(rows[keep], others[keep], lengths[keep])
-        probes = points[np.random.default_rng(0).integers(self._count, size=_PROBES)]
-        usual = tree.query_ball_point(probes, self._radius, p=p, return_length=True).mean()
-        check_size(f"`radius={self._radius:.6g}`", edges=int(usual * self._count))
+        # A few probes soon show a radius that is too large everywhere, and more show a clump.
+        for count in _PROBES:
+            probes = points[np.random.default_rng(0).integers(self._count, size=count)]
+            usual = tree.query_ball_point(probes, self._radius, p=p, return_length=True).mean()
+            check_size(f"`radius={self._radius:.6g}`", edges=int(usual * self._count))
         first, second = tree.query_pairs(self._radius, p=p, output_type="ndarray").T
         return Pairs(first, second, np.linalg.norm(points[first] - points[second], p, axis=1))

@@ -1,16 +1,15 @@
 """The stored form of a wiring: plain JSON, with a format version."""
 
 import hashlib
+import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from keras_geo._checks import check_size
-from keras_geo._packing import pack, unpack
+from keras_geo._checks import check_count, check_size
+from keras_geo._packing import FORMAT_VERSION, check_intact, pack, reading, unpack
 from keras_geo.geometry._wiring import ProductWiring, Wiring
-
-FORMAT_VERSION = 1
 
 
 def wiring_to_config(wiring: Wiring) -> dict[str, Any]:
@@ -18,12 +17,9 @@ def wiring_to_config(wiring: Wiring) -> dict[str, Any]:
 
 
 def wiring_from_config(config: dict[str, Any]) -> Wiring:
-    if config["version"] != FORMAT_VERSION:
-        raise ValueError(
-            f"This wiring is stored in format {config['version']!r}, and this keras_geo reads "
-            f"format {FORMAT_VERSION}. Upgrade keras_geo to open it."
-        )
-    factors = [_read(part) for part in config["factors"]]
+    with reading("This wiring", config):
+        _check_sizes(config["factors"])
+        factors = [_read(part) for part in config["factors"]]
     return factors[0] if len(factors) == 1 else ProductWiring(factors)
 
 
@@ -49,9 +45,19 @@ def _write(wiring: Wiring) -> dict[str, Any]:
     }
 
 
+def _check_sizes(factors: list[dict[str, Any]]) -> None:
+    """Refuses what the sizes alone rule out, before any table is unpacked."""
+    shapes = [[check_count("shape", size) for size in part["shape"]] for part in factors]
+    counts = [check_count("num_edges", part["num_edges"], minimum=0) for part in factors]
+    check_intact({len(shape) for shape in shapes} == {2}, "A stored wiring has no shape")
+    nodes = max(map(math.prod, zip(*shapes, strict=True)))
+    check_size("The stored wiring", nodes=nodes, edges=sum(counts))
+    for count, shape in zip(counts, shapes, strict=True):
+        check_intact(count <= math.prod(shape), f"A wiring of shape {shape} has {count:,} edges")
+
+
 def _read(config: dict[str, Any]) -> Wiring:
     count, weights, taps = config["num_edges"], config["weights"], config["taps"]
-    check_size("The stored wiring", edges=count)
     return Wiring(
         np.cumsum(unpack(config["inputs"], "<i4", count)),
         np.cumsum(unpack(config["outputs"], "<i4", count)),

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import ndimage
 
-from keras_geo._checks import check_positive, check_size
+from keras_geo._checks import check_size
 from keras_geo.geometry._base import Geometry
 from keras_geo.geometry._wiring import Wiring
 
@@ -69,13 +69,13 @@ class UnevenLine(Geometry):
 
     def __repr__(self) -> str:
         gaps = np.sum(self._ends == np.arange(self.num_nodes)) - 1
-        return f"<UnevenLine: {self.num_nodes} nodes, {gaps} gaps>"
+        return f"<Line by positions: {self.num_nodes} nodes, {gaps} gaps>"
 
 
 def neighborhood_ends(positions: NDArray[np.float64], radius: float | None) -> NDArray[np.intp]:
     """Returns, for each of the sorted positions, the place of the last one that it reaches."""
     if radius is not None:
-        reach = check_positive("radius", radius) * (1 + 1e-9)
+        reach = radius * (1 + 1e-9)
         return np.searchsorted(positions, positions + reach, side="right") - 1
     steps = np.diff(positions)
     joined, moves = np.ones(len(steps), bool), steps[steps > 0]

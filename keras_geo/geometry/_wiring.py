@@ -181,14 +181,15 @@ class ProductWiring(Wiring):
 
 def read_matrix(name: str, matrix: Any) -> sparse.csr_array:
     """Returns a canonical sparse copy of a finite 2-D array, with no stored zeros."""
-    values = matrix if sparse.issparse(matrix) else np.asarray(matrix)
+    values: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix)
     if values.ndim != 2 or 0 in values.shape or values.dtype.kind not in "biuf":
         raise ValueError(
             f"`{name}` must be a non-empty 2-D matrix of numbers, but it is a "
             f"{type(matrix).__name__} with shape {values.shape} and dtype {values.dtype}. "
             "Pass a NumPy array or a SciPy sparse matrix."
         )
-    check_size(f"`{name}`", nodes=max(values.shape))
+    count = values.nnz if sparse.issparse(values) else np.count_nonzero(values)
+    check_size(f"`{name}`", nodes=max(values.shape), edges=int(count))
     # SciPy's sparse matrices take every kind of number but half precision.
     result = sparse.csr_array(values.astype(np.promote_types(values.dtype, np.float32)))
     result.sum_duplicates()

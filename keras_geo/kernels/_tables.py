@@ -1,5 +1,6 @@
 """Puts NumPy tables into a computation, with two shortcuts where Keras runs on TensorFlow."""
 
+import contextlib
 from typing import Any
 
 import keras
@@ -17,8 +18,10 @@ def constant(table: NDArray) -> Any:
     if table.size < _LARGE or keras.backend.backend() != "tensorflow":
         return keras.ops.convert_to_tensor(table, table.dtype.name)
     import tensorflow as tf
+    from tensorflow.python.saved_model.save_context import in_save_context
 
-    with tf.init_scope():
+    # Saving traces custom gradients, and refuses any outside tensor that only they refer to.
+    with contextlib.nullcontext() if in_save_context() else tf.init_scope():
         return tf.constant(table)
 
 

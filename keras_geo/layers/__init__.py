@@ -1,4 +1,4 @@
-"""Keras layers that compute over a geometry. All are batch-first and use `keras.ops` alone."""
+"""Keras layers that compute over a geometry. All are batch-first, and run on TensorFlow and JAX."""
 
 from keras_geo.layers._fixed_filters import FixedFilters
 from keras_geo.layers._geo_conv import GeoConv

@@ -1,6 +1,5 @@
 """Derived features: the responses of an image to a bank of fixed filters."""
 
-import math
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -9,7 +8,7 @@ import numpy as np
 from keras import activations, ops
 
 from keras_geo._checks import check_count, check_finite, check_flags
-from keras_geo._packing import pack, unpack
+from keras_geo._packing import array_from_config, array_to_config
 from keras_geo.geometry import Geometry, as_geometry
 from keras_geo.geometry._klein import filter_bank
 from keras_geo.layers._wired import Shape, Tensor
@@ -92,12 +91,11 @@ class FixedFilters(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return {
             **super().get_config(),
-            "filters": {"shape": list(self.bank.shape), "values": pack(self.bank, "<f4")},
+            "filters": array_to_config(self.bank),
             "periodic": list(self.periodic),
             "activation": activations.serialize(self.activation),
         }
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        shape, values = config["filters"]["shape"], config["filters"]["values"]
-        return cls(**{**config, "filters": unpack(values, "<f4", math.prod(shape)).reshape(shape)})
+        return cls(**{**config, "filters": array_from_config(config["filters"])})

@@ -60,6 +60,8 @@ class GeoConv(LocalLayer):
                     f"{factor!r} has no taps to say which edges share a weight. Pass "
                     "`geometry.neighbors()` or `Wiring(..., taps=)`, or use `MaskedDense`."
                 )
+        if not all(self.share_weights):
+            self._check_constraint()
         self._product = SharedProduct(self.wiring, self.share_weights)
 
     def build(self, input_shape: Shape) -> None:
@@ -77,8 +79,8 @@ class GeoConv(LocalLayer):
             readers=reduce(np.kron, readers),
         )
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        x, fast = self._read(inputs), training is not False
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
+        x, fast = self._read(inputs, mask), training is not False
         if all(self.share_weights):
             y = self._product(x, self.kernel, fast_gradient=fast, finish=self._activate)
         else:

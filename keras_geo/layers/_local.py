@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from keras_geo._checks import check_count
 from keras_geo.layers._wired import Shape, Tensor, WiredLayer
 
+_MAX_WEIGHTS = 1_000_000_000
 _ELEMENTWISE = frozenset(
     map(
         activations.get,
@@ -48,6 +49,16 @@ class LocalLayer(WiredLayer):
         self.kernel_constraint = constraints.get(kernel_constraint)
         self.bias_constraint = constraints.get(bias_constraint)
 
+    def _check_constraint(self) -> None:
+        """Refuses a norm along the kernel's rows, for a layer whose nodes have their own."""
+        axis = getattr(self.kernel_constraint, "axis", ())
+        if axis is None or 0 in np.ravel(axis) % 3:
+            raise ValueError(
+                f"{type(self.kernel_constraint).__name__} with axis {np.ravel(axis).tolist()} "
+                "would span all the layer's edges, because `kernel` is (edges, c_in, channels). "
+                "Pass `axis=1` to constrain each edge, or use a `kernel_regularizer`."
+            )
+
     def _add_weights(
         self, kernel_shape: Shape, bias_shape: Shape, *, reads: ArrayLike, readers: ArrayLike
     ) -> None:
@@ -59,6 +70,11 @@ class LocalLayer(WiredLayer):
             reads: For each kernel row, how many nodes its output reads.
             readers: For each kernel row, how many nodes read its input.
         """
+        if (count := math.prod(kernel_shape)) > _MAX_WEIGHTS:
+            raise ValueError(
+                f"Layer {self.name!r} needs {count:,} weights, and the limit is {_MAX_WEIGHTS:,}. "
+                "Use fewer channels or smaller neighbourhoods, or share the weights."
+            )
         fan_in = np.multiply(reads, kernel_shape[1])
         fan_out = np.multiply(readers, kernel_shape[2])
         self.kernel = self.add_weight(
@@ -118,7 +134,12 @@ class LocalLayer(WiredLayer):
 
 
 def _with_fans(initializer: Any, fan_in: Any, fan_out: Any) -> Any:
-    """Makes Keras's variance-scaling initializers use each node's own fan, not the layer's."""
+    """Makes Keras's scaled initializers use each node's own fan, not the layer's."""
+    if isinstance(initializer, initializers.Orthogonal):
+        return lambda shape, dtype=None: (
+            initializer(shape, dtype=dtype)
+            * ops.cast(np.sqrt(shape[0] * shape[1] / np.reshape(fan_in, (-1, 1, 1))), dtype)
+        )
     if not isinstance(initializer, initializers.VarianceScaling):
         return initializer
     fans = {"fan_in": fan_in, "fan_out": fan_out, "fan_avg": (fan_in + fan_out) / 2}

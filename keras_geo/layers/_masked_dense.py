@@ -49,13 +49,7 @@ class MaskedDense(LocalLayer):
 
     def __init__(self, mask: Any, channels: int | None = None, **options: Any) -> None:
         super().__init__(mask, channels, **options)
-        axes = np.ravel(getattr(self.kernel_constraint, "axis", ()))
-        if 0 in axes % 3:
-            raise ValueError(
-                f"{type(self.kernel_constraint).__name__} with axis {axes.tolist()} would span all "
-                "the layer's edges, because `kernel` is (edges, c_in, channels). Pass `axis=1` to "
-                "constrain each edge, or use a `kernel_regularizer`."
-            )
+        self._check_constraint()
         self._product = SparseProduct(self.wiring)
 
     def build(self, input_shape: Shape) -> None:
@@ -68,8 +62,8 @@ class MaskedDense(LocalLayer):
             readers=np.bincount(inputs)[inputs],
         )
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        x = to_node_major(self._read(inputs))
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
+        x = to_node_major(self._read(inputs, mask))
         if blocks := (_LAID_OUT.get() or {}).get(self):
             y = self._product.apply(x, blocks, *self.kernel.shape[1:])
         else:

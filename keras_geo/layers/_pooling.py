@@ -8,7 +8,7 @@ from keras import ops
 
 from keras_geo._checks import check_choice
 from keras_geo.kernels import Resampler
-from keras_geo.layers._wired import Shape, Tensor, WiredLayer
+from keras_geo.layers._wired import Shape, Tensor, WiredLayer, by_node
 
 
 class _Resampling(WiredLayer):
@@ -30,8 +30,13 @@ class _Resampling(WiredLayer):
     def build(self, input_shape: Shape) -> None:
         self._pin_input(input_shape, any_channels=True)
 
-    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
-        y = self._resampler(self._read(inputs), fast_gradient=training is not False)
+    def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
+        x = self._read(inputs, mask, blank=-np.inf if self.mode == "max" else 0.0)
+        y = self._resampler(x, fast_gradient=training is not False)
+        if by_node(mask):
+            share = ops.cast(self._unmasked_share(mask), y.dtype)
+            y = y if self.mode == "max" else y / ops.where(share > 0, share, 1.0)
+            y = ops.where(share > 0, y, 0.0)
         return y if len(inputs.shape) == 3 else ops.squeeze(y, 2)
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

@@ -1,6 +1,7 @@
 """What every layer on a wiring does alike: checking inputs, and storing the wiring."""
 
 from collections.abc import Iterable, MutableMapping
+from functools import cached_property
 from typing import Any, Self
 
 import keras
@@ -9,6 +10,7 @@ from keras import ops
 
 from keras_geo.geometry import Geometry, Wiring
 from keras_geo.geometry._storage import fingerprint, wiring_from_config, wiring_to_config
+from keras_geo.kernels import Resampler
 
 Tensor = Any
 Shape = tuple[Any, ...]
@@ -64,10 +66,24 @@ class WiredLayer(keras.layers.Layer):
         self.input_spec = keras.InputSpec(ndim=len(input_shape), axes=axes)
         return input_shape[2] if len(input_shape) == 3 else 1
 
-    def _read(self, inputs: Tensor) -> Tensor:
-        """Returns the input, integers too, as `(batch, inputs, channels)` in the layer's dtype."""
+    def _read(self, inputs: Tensor, mask: Tensor, *, blank: float = 0.0) -> Tensor:
+        """Returns `(batch, inputs, channels)` in the layer's dtype, with `blank` where masked."""
         x = ops.cast(inputs, self.compute_dtype)
-        return x if len(x.shape) == 3 else ops.expand_dims(x, 2)
+        x = x if len(x.shape) == 3 else ops.expand_dims(x, 2)
+        return ops.where(ops.cast(mask, "bool")[..., None], x, blank) if by_node(mask) else x
+
+    def compute_mask(self, inputs: Tensor, previous_mask: Tensor) -> Tensor:
+        """Masks an output that reads no unmasked input or, among neighbours, that was masked."""
+        if not by_node(previous_mask) or all(map(_has_loops, self.wiring.factors)):
+            return previous_mask
+        return self._unmasked_share(previous_mask)[..., 0] > 0
+
+    def _unmasked_share(self, mask: Tensor) -> Tensor:
+        return self._mask_resampler(ops.cast(mask, "float32")[..., None], fast_gradient=False)
+
+    @cached_property
+    def _mask_resampler(self) -> Resampler:
+        return Resampler(self.wiring.transpose() if self._backwards else self.wiring, "average")
 
     def _layout(self) -> Iterable[Any]:
         """The integer tables that give this layer's weights their meaning."""
@@ -93,3 +109,13 @@ class WiredLayer(keras.layers.Layer):
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
         return cls(**{**config, cls._argument: wiring_from_config(config[cls._argument])})
+
+
+def by_node(mask: Tensor) -> bool:
+    """Whether this is one of Keras's masks, and has a flag for each node, not for each sample."""
+    return mask is not None and len(mask.shape) == 2
+
+
+def _has_loops(wiring: Wiring) -> bool:
+    loops = np.sum(wiring.edges.inputs == wiring.edges.outputs)
+    return bool(wiring.shape == (loops, loops))

@@ -44,11 +44,11 @@ def discover(X: Any, y: Any = None) -> Geometry:
 
     Args:
         X: A table of shape `(samples, features)`. A data frame's columns name the features.
-        y: Only recorded, as `saw_labels`. Every way to learn a geometry is called alike.
+        y: Only recorded, as `saw_target`. Every way to learn a geometry is called alike.
 
     Returns:
         A geometry that takes the columns as they are. If its `is_lattice` is true, it also has
-        `lattice`, `reordered` and `fit`: the share of columns that resemble all their
+        `lattice`, `reordered` and `agreement`: the share of columns that resemble all their
         neighbours more than the columns four steps away.
 
     Example:

@@ -16,12 +16,13 @@ def from_neighbors(
     """Makes each column a node, joined to the columns that it resembles most.
 
     Two columns are neighbours if either is among the other's nearest. A column that the metric
-    says nothing of, such as a constant one under correlation, has none. The search is exact,
-    and works in blocks: its memory grows with the columns, and its time with their square.
+    says nothing of, such as a constant one under correlation, has none. All pairs are
+    compared, in blocks: its memory grows with the columns, and its time with their square.
 
     Args:
         X: A table of shape `(samples, features)`. A data frame's columns name the features.
-        y: Only recorded, as `saw_labels`. Every way to learn a geometry is called alike.
+            A very large or sparse one is first summarised in fewer rows.
+        y: Only recorded, as `saw_target`. Every way to learn a geometry is called alike.
         metric: As for `Mapper`.
         num_neighbors: How many others each column chooses.
 

@@ -6,20 +6,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_geo._rows import as_matrix, is_batched, sample_batches
+from keras_geo._rows import Named, as_matrix, is_batched, sample_batches
 from keras_geo.geometry._names import as_names
 
 _DENSE_VALUES = 50_000_000
-_SPARSE_VALUES = 10_000_000
-_FEWEST_ROWS = 64
+_SPARSE_VALUES = 20_000_000
+_SMALL_VALUES = 1_000_000
+_FEWEST_ROWS = 128
 _MOST_ROWS = 10_000
-
-
-class Named(NamedTuple):
-    """An array or a sparse matrix, with any names for its columns."""
-
-    values: Any
-    names: tuple[str, ...] | None
 
 
 class Table(NamedTuple):
@@ -52,7 +46,8 @@ def read_table(X: Any, *, mix: bool = False, center: bool = False) -> Table:
             "Pass one row per sample and one column per feature, as in `X.reshape(len(X), -1)`."
         )
     (count, size), thin = X.shape, sparse.issparse(X)
-    wanted = np.clip((_SPARSE_VALUES if thin else _DENSE_VALUES) // size, _FEWEST_ROWS, _MOST_ROWS)
+    budget = min(_SPARSE_VALUES, max(_SMALL_VALUES, count * size // 4)) if thin else _DENSE_VALUES
+    wanted = np.clip(budget // size, _FEWEST_ROWS, _MOST_ROWS)
     random = np.random.default_rng(0)
     if thin and mix and count > wanted:
         signs, places = random.choice([-1.0, 1.0], count), random.permutation(count) % wanted
@@ -60,6 +55,7 @@ def read_table(X: Any, *, mix: bool = False, center: bool = False) -> Table:
         values = (reader @ _checked(X, np.arange(count), names)).toarray()
         if center:
             values -= np.outer(reader.sum(axis=1), X.mean(axis=0, dtype=float))
+            values *= (X.max(axis=0) != X.min(axis=0)).toarray()
         return Table(values, names, reader)
     rows = np.sort(random.permutation(count)[:wanted])
     values = _checked(X[rows], rows, names)

@@ -74,8 +74,9 @@ def build_model(
         batch_norm: Whether to normalise each local layer's channels before the activation.
             "auto" does if the head averages, which otherwise learns very slowly.
         dropout: The share of each local layer's outputs that is dropped in training.
-        adapt_to: The training rows, as `(X, y)` or `X`. The model then fills in missing
-            values and scales features and targets itself, so it takes and gives raw units.
+        adapt_to: The training rows, as `(X, y)`, `X` or a batched dataset. The model then
+            fills in missing values and scales features and targets itself, so it takes and
+            gives raw units.
         seed: Makes the starting weights and the dropout repeatable.
 
     Example:
@@ -176,6 +177,11 @@ def _check_filters(filters: Geometry, geometry: Geometry) -> Geometry:
         raise ValueError(
             f"`filters` apply to an image, but the geometry is {geometry!r}. "
             "Pass a `Grid` with two axes, or leave `filters` out."
+        )
+    if filters.num_nodes < 3:
+        raise ValueError(
+            f"`filters` is {filters!r}, and pooling so few leaves nothing. Pass at least 3, "
+            "such as `Circle(16)`."
         )
     return filters
 

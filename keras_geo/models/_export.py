@@ -15,7 +15,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from keras_geo.layers._masked_dense import for_serving
+from keras_geo.layers._masked_dense import MaskedDense, for_serving
 
 _PROBABILITY_ACTIVATIONS = (keras.activations.softmax, keras.activations.sigmoid)
 
@@ -89,6 +89,10 @@ def _archive(model: keras.Model, classes: Any) -> Any:
         return {key: values, "classes": names, "labels": labels}
 
     archive = keras.export.ExportArchive()
+    # Tracking finds lookup tables. The laid-out kernels stand in for the masked layers' own.
+    for layer in model._flatten_layers():
+        if layer.built and not layer._layers and not isinstance(layer, MaskedDense):
+            archive.track(layer)
     spec = tf.TensorSpec((None, *inputs[0].shape[1:]), inputs[0].dtype, name="features")
     archive.add_endpoint("serve", serve, input_signature=[spec])
     return archive

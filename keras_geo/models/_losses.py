@@ -40,6 +40,14 @@ class SquaredError(keras.losses.Loss):
 
 
 @keras.saving.register_keras_serializable("keras_geo")
+class RootSquaredError(keras.metrics.RootMeanSquaredError):
+    """Keras's metric, for targets in any shape that `SquaredError` takes."""
+
+    def update_state(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Any:
+        return super().update_state(ops.reshape(y_true, ops.shape(y_pred)), y_pred, sample_weight)
+
+
+@keras.saving.register_keras_serializable("keras_geo")
 class LabelsCrossentropy(keras.losses.SparseCategoricalCrossentropy):
     """For several labels per row. A `sample_weight` has one value per row, or per label."""
 

@@ -1,6 +1,5 @@
 """The layers that keep a data set's units and ranges inside a model."""
 
-import math
 from typing import Any, ClassVar, Self
 
 import keras
@@ -8,7 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import ArrayLike
 
-from keras_geo._packing import pack, unpack
+from keras_geo._packing import array_from_config, array_to_config
 
 Tensor = Any
 
@@ -40,15 +39,13 @@ class _Measured(keras.layers.Layer):
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
-        arrays = {name: pack(getattr(self, name).numpy(), "<f8") for name in self._names}
-        return {**super().get_config(), "shape": list(self.weights[0].shape), **arrays}
+        arrays = {name: array_to_config(np.array(getattr(self, name))) for name in self._names}
+        return {**super().get_config(), **arrays}
 
     @classmethod
     def from_config(cls, config: dict[str, Any]) -> Self:
-        config = dict(config)
-        shape = config.pop("shape")
-        arrays = [unpack(config.pop(name), "<f8", math.prod(shape)) for name in cls._names]
-        return cls(*(array.reshape(shape) for array in arrays), **config)
+        options = {key: value for key, value in config.items() if key not in cls._names}
+        return cls(*(array_from_config(config[name]) for name in cls._names), **options)
 
 
 @keras.saving.register_keras_serializable("keras_geo")

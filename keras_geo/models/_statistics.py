@@ -13,6 +13,8 @@ from keras_geo._rows import as_matrix, is_batched, sample_batches
 from keras_geo.geometry._names import as_names
 
 _BLOCK_VALUES = 4_000_000
+# Single precision loses its digits below this.
+_TINY = 1e-35
 
 
 class Statistics(NamedTuple):
@@ -96,8 +98,10 @@ def _is_pair(data: Any) -> bool:
 
 def _check_order(columns: tuple[str, ...], feature_names: tuple[str, ...]) -> None:
     """Refuses the geometry's names in another order. Wholly other names may be a relabelling."""
+    if set(columns).isdisjoint(feature_names):
+        return
     for place, (column, name) in enumerate(zip(columns, feature_names, strict=False)):
-        if column != name and not set(columns).isdisjoint(feature_names):
+        if column != name:
             raise ValueError(
                 f"Column {place} of X is {column!r}, where the geometry has {name!r}. A model "
                 "reads columns by position, so pass `X[list(geometry.feature_names)]`."
@@ -120,8 +124,10 @@ def _measure(
     )
     scale = np.sqrt(squares / count)
     # A constant has no scale of its own. Its neighbours' keeps a later change in proportion.
-    varies = scale > np.finfo(np.float32).eps * np.abs(mean)
-    scale[~varies] = np.median(scale[varies]) if varies.any() else 1
+    rounding = np.maximum(np.finfo(np.float32).eps * np.abs(mean), _TINY)
+    varies = scale > rounding
+    usual = np.median(scale[varies]) if varies.any() else 1
+    scale = np.where(varies, scale, np.maximum(usual, rounding))
     return Statistics(mean[0], scale[0])
 
 

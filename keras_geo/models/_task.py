@@ -7,7 +7,7 @@ import keras
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_count
-from keras_geo.models._losses import LabelsCrossentropy, SquaredError
+from keras_geo.models._losses import LabelsCrossentropy, RootSquaredError, SquaredError
 from keras_geo.models._scaling import Unstandardize
 from keras_geo.models._statistics import Statistics, check_labels, target_statistics
 
@@ -61,7 +61,7 @@ class Task:
             return {"loss": SquaredError()}
         return {
             "loss": SquaredError(self._statistics.scale),
-            "metrics": [keras.metrics.RootMeanSquaredError(name="rmse")],
+            "metrics": [RootSquaredError(name="rmse")],
         }
 
 

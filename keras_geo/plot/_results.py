@@ -60,7 +60,7 @@ def nodes(explanation: Explanation, color: str = "importance") -> Picture:
     Args:
         explanation: From `explain`.
         color: "importance"; "activation", the mean of a node's standardised members in the rows
-            that were explained; or "class", the one in which that activation is highest.
+            of the last class, or of high predictions; or "class", the one in which it is highest.
     """
     check_choice("color", color, ("importance", "activation", "class"))
     table, places, links = node_graph(explanation)

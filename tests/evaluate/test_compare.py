@@ -56,7 +56,7 @@ def test_groups_and_copies_of_a_row_stay_on_one_side():
     X, y, groups = people(30)
 
     def error(*data, **more):
-        return kg.compare(*data, rivals=False, **QUICK, **more).table["error"].iloc[0]
+        return kg.compare(*data, baselines=False, **QUICK, **more).table["error"].iloc[0]
 
     assert error(X, y) < 10
     assert error(X, y, groups=groups) > 30
@@ -69,15 +69,15 @@ def test_the_geometry_is_learned_from_each_folds_training_rows(monkeypatch):
     seen = []
     monkeypatch.setattr(_choice, "from_neighbors", lambda X: seen.append(X) or kg.from_neighbors(X))
     X, y = shifted()
-    kg.compare(X, y, geometry="neighbors", cv=TimeSeriesSplit(2), rivals=False, width=0.1)
-    assert [table.tolist() for table in seen] == [X[:20].tolist(), X[:40].tolist()]
+    kg.compare(X, y, geometry="neighbors", cv=TimeSeriesSplit(2), baselines=False, width=0.1)
+    assert [table.values.tolist() for table in seen] == [X[:20].tolist(), X[:40].tolist()]
 
 
 @pytest.mark.parametrize("learn", [kg.from_mapper, kg.from_neighbors, kg.discover])
 def test_a_geometry_that_was_given_the_labels_is_refused(learn):
     X, y = shifted()
-    assert not learn(X).saw_labels
-    assert (learn(X, y) * kg.Line(2)).saw_labels
+    assert not learn(X).saw_target
+    assert (learn(X, y) * kg.Line(2)).saw_target
     with pytest.raises(ValueError, match="learned with `y`"):
         kg.compare(X, y, geometry=learn(X, y))
 
@@ -85,7 +85,7 @@ def test_a_geometry_that_was_given_the_labels_is_refused(learn):
 def test_uneven_classes_count_alike_and_workers_change_nothing():
     X, y = shifted(90, classes=9)
     X, y = pd.DataFrame(X, columns=list("abcdefghijkl")), np.where(y == 0, "rare", "common")
-    result, parallel = (kg.compare(X, y, rivals=False, n_jobs=jobs, **QUICK) for jobs in (1, 2))
+    result, parallel = (kg.compare(X, y, baselines=False, n_jobs=jobs, **QUICK) for jobs in (1, 2))
     assert result.metric == "balanced error, %"
     assert result.table.loc["no features", "error"] == pytest.approx(50)
     pd.testing.assert_frame_equal(result.table, parallel.table)
@@ -138,3 +138,20 @@ def test_baselines_may_take_logarithms_of_counts(form):
     problem = _baselines.Problem(form(X[:80]), y[:80], np.ones(80), list(KFold(2).split(y[:80])), 0)
     found = dict(_baselines.predict_baselines(problem, form(X[80:])))
     assert np.abs(found["ridge"] - y[80:]).max() < 0.2
+
+
+def test_class_weights_go_by_the_users_labels():
+    X, y = normal(60, 3), np.array([1, 2, 2, 2] * 15)
+    weights = {1: 1_000, 2: 1}
+    options = {**QUICK, "cv": [(range(40), [40, 44])]}
+    result = kg.compare(X, y, baselines=False, class_weight=weights, **options)
+    assert result.table["error"].iloc[0] == 0
+
+
+@pytest.mark.parametrize("grouped", [False, True])
+def test_random_quantities_score_no_better_than_a_guess(grouped):
+    X, _, groups = people(40, 3)
+    X, groups = (X, groups) if grouped else (X[::3], None)
+    y = normal(40, seed=5)[groups if grouped else slice(None)]
+    errors = kg.compare(X, y, groups=groups, baselines=False, **QUICK).table["error"]
+    assert errors["keras_geo"] > 0.9 * errors["no features"]

@@ -275,3 +275,20 @@ def test_a_mixed_precision_policy_is_left_alone_and_costs_no_digits():
 def test_numbered_columns_are_matched_too():
     X = pd.DataFrame(normal(30, 4))
     assert regressor().fit(X, X[0]).score(X.iloc[:, ::-1], X[0]) > 0.999
+
+
+def test_a_lens_that_reads_random_labels_does_not_flatter_its_paths():
+    X, y = normal(60, 1_500), np.arange(60) % 2
+    fitted = kg.GeoClassifier(kg.Mapper(lens="target"), width=0.1, random_state=0).fit(X, y)
+    assert fitted.paths_["loss"].min() > 0.7
+
+
+def test_sparse_rows_past_one_chunk_give_the_dense_result(monkeypatch):
+    monkeypatch.setattr(_estimators, "_CHUNK_ROWS", 100)
+    X = normal(300, 20) * (normal(300, 20, seed=1) > 1.2)
+    options = {"paths": "plain", "preprocessing": None, "width": 0.01, "random_state": 0}
+    first, second = (
+        kg.GeoRegressor("line(20)", **options).fit(table, X.sum(axis=1) + 3).predict(X)
+        for table in (X, sparse.csr_array(X))
+    )
+    np.testing.assert_allclose(first, second, atol=0.02)

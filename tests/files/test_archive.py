@@ -68,7 +68,9 @@ def rewritten(path, change):
         (lambda config: config["geometry"].update(kind="os.system"), "damaged"),
         (lambda config: config["geometry"].pop("links"), "damaged"),
         (lambda config: config["geometry"]["sizes"].update(shape=[10**6, 10**6]), "limit"),
-        (lambda config: config["geometry"]["links"]["factors"][0].update(shape=[2, 2]), "indices"),
+        (lambda config: config["geometry"]["links"]["factors"][0].update(shape=[2, 9]), "indices"),
+        (lambda config: config["geometry"].update(feature_names=["a"]), "1 `feature_names`"),
+        (lambda config: config["geometry"].update(sizes=config["geometry"]["coords"]), "differ"),
     ],
 )
 def test_a_newer_or_inconsistent_file_is_refused(change, message, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import keras_geo as kg
-from keras_geo.files import _sheets
+from keras_geo.files import _text
 
 CLEAN = """sample,kind,a,b é,c
 007,ill,1.5,10,-3
@@ -206,7 +206,7 @@ def test_the_options_that_the_messages_offer_work(write):
 
 
 def test_a_long_file_comes_in_blocks_and_a_late_word_is_caught(write, monkeypatch):
-    monkeypatch.setattr(_sheets, "BLOCK_CELLS", 200)
+    monkeypatch.setattr(_text, "BLOCK_CELLS", 200)
     path = write("a,b\n" + "".join(f"{i}.5,1\n" for i in range(350)) + "oops,1\n")
     blocks = kg.stream_data(path, ["a"])
     assert [len(next(blocks)) for _ in range(3)] == [100] * 3
@@ -296,3 +296,37 @@ def test_an_array_of_another_shape_is_refused(tmp_path):
 def test_numbered_modules_are_sets(write):
     sets = kg.read_geometry(write("gene,module\na,1\nb,2\nc,1\nd,2\n"), list("abcd"))
     assert sets.node_names == ("1", "2")
+
+
+def test_streaming_keeps_the_rows_that_reading_does_wherever_a_block_ends(write, monkeypatch):
+    monkeypatch.setattr(_text, "BLOCK_CELLS", 200)
+    lines = [f"s{i},{i}.5" for i in range(299)]
+    lines[99], lines[150], lines[199] = "Max,1.5", "NA,NA", "s199,"
+    path = write("\n".join(["id,a", *lines, "Total,9.5", "checked,"]))
+    with pytest.warns(UserWarning, match="notes or totals: 'Total', 'checked'"):
+        streamed = pd.concat(kg.stream_data(path, ["a"]))
+    assert len(streamed) == 299
+    pd.testing.assert_frame_equal(streamed, kg.read_data(path).X)
+
+
+def test_a_row_with_no_values_keeps_its_place_in_an_array(tmp_path):
+    np.save(tmp_path / "a.npy", X := np.array([[1, 2], [np.nan] * 2, [3, 4], [np.nan] * 2]))
+    np.testing.assert_array_equal(pd.concat(kg.stream_data(tmp_path / "a.npy", ["x0", "x1"])), X)
+
+
+def test_a_target_or_a_dropped_column_is_no_group_and_a_blank_one_is_refused(write):
+    path = write("animal,a,b\ncat,1.5,2\ncat,2.5,0\ndog,3.5,9\ndog,0.5,4\n")
+    assert kg.read_data(path, target="a").groups.tolist() == ["cat", "cat", "dog", "dog"]
+    assert kg.read_data(path, target="animal").groups is None
+    assert kg.read_data(path, target="a", drop="animal").groups is None
+    with pytest.raises(ValueError, match=r"row 3, column 'animal'.*merged"):
+        kg.read_data(write("animal,a,b\ncat,1.5,2\n,2.5,0\ndog,3.5,9\n,0.5,4\n"), target="a")
+
+
+def test_lab_values_beside_a_spectrum_and_a_stored_index_are_no_features(tmp_path):
+    names = [*map(str, range(900, 960, 2)), "fat", "water"]
+    table = pd.DataFrame(np.random.default_rng(0).random((8, 32)), columns=names)
+    table.set_axis(pd.Index(np.arange(8) ** 2, name="accession")).to_parquet(tmp_path / "a.parquet")
+    data = kg.read_data(tmp_path / "a.parquet", target="fat")
+    assert (list(data.X), data.geometry) == (names[:30], kg.Line(30))
+    assert set(data.set_aside) == {"accession", "water"}

@@ -56,3 +56,10 @@ def test_unknown_members_warn_and_no_match_at_all_fails():
         assert kg.Groups({"x": ["a", "q"], "y": ["q"]}, feature_names=["a"]).node_names == ("x",)
     with pytest.raises(ValueError, match="same kind of name"):
         kg.Groups(GROUPS, feature_names=["ENSG1", "ENSG2"])
+
+
+def test_column_numbers_may_be_floats():
+    groups = kg.Groups({"a": np.array([3.0, 1.0]), "b": np.array([0.0, 2.0])})
+    assert groups == kg.Groups({"a": [3, 1], "b": [0, 2]})
+    named = kg.Groups({"a": [402.0], "b": [400.0, 401.5]}, feature_names=[400.0, 401.5, 402.0])
+    assert named.membership.edges.inputs.tolist() == [2, 0, 1]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import keras_geo as kg
@@ -93,7 +93,47 @@ def test_a_description_is_never_evaluated(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
-@given(st.text("linecrgd(),*= 0123-.'", max_size=20))
+WORDS = [
+    "line(",
+    "circle(",
+    "grid(",
+    "1e9",
+    "radius=",
+    "periodic=",
+    "n=",
+    "true",
+    *"))),*130-(['\0é",
+]
+TEMPLATES = st.builds(
+    "{}({}, {})".format,
+    st.sampled_from(["line", "grid"]),
+    *[
+        st.sampled_from(
+            [
+                "3",
+                "-1",
+                "2.5",
+                "true",
+                "()",
+                "{1}",
+                "1j",
+                "...",
+                "'a'",
+                "9" * 99,
+                "periodic=[1, [2]]",
+                "**{}",
+            ]
+        )
+    ]
+    * 2,
+)
+
+
+@settings(max_examples=500)
+@example("line(" + "-" * 490 + "1)")
+@example("(" * 240 + ")" * 240)
+@example("line(1)" + "*1" * 240)
+@given(st.text(max_size=9) | st.lists(st.sampled_from(WORDS), max_size=9).map("".join) | TEMPLATES)
 def test_any_text_gives_a_geometry_or_a_value_error(text):
     try:
         geometry = as_geometry(text)

@@ -82,3 +82,14 @@ def test_bad_input_names_the_entry(make, message):
 def test_a_million_points_coarsen():
     coarse, _ = kg.Points(normal(1_000_000, 3)).coarsen()
     assert 500_000 <= coarse.num_nodes < 600_000
+
+
+def test_single_precision_coordinates_keep_their_even_steps():
+    places = np.linspace(40, 70, 301, dtype="float32")
+    assert kg.Line.from_positions(places) == kg.Line(301)
+    for geometry in (
+        kg.Line.from_positions(places[::-1], radius=0.1),
+        kg.Points(places, radius=0.1),
+        kg.Sphere(lat=places, lon=0 * places, radius=0.1),
+    ):
+        assert geometry.neighbors().num_edges == 3 * 301 - 2

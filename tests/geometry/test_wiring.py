@@ -2,10 +2,12 @@ import json
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 
 import keras_geo as kg
+from keras_geo._packing import pack
 from keras_geo.geometry._storage import wiring_from_config, wiring_to_config
 from tests.support import dense, masks, pathways
 
@@ -47,3 +49,33 @@ def test_a_newer_or_damaged_file_is_refused():
     config["factors"][0]["inputs"] = config["factors"][0]["inputs"][:-8]
     with pytest.raises(ValueError, match="damaged"):
         wiring_from_config(config)
+
+
+JSON = st.recursive(
+    st.none()
+    | st.booleans()
+    | st.integers(-3, 9)
+    | st.integers()
+    | st.floats()
+    | st.text(max_size=4),
+    lambda parts: (
+        st.lists(parts, max_size=3) | st.dictionaries(st.text(max_size=2), parts, max_size=2)
+    ),
+    max_leaves=4,
+)
+TABLES = st.lists(st.integers(-2, 3) | st.integers(-(2**31), 2**31 - 1), min_size=7, max_size=7)
+
+
+@settings(max_examples=500)
+@given(st.data(), JSON | TABLES.map(lambda values: pack(values, "<i4")))
+def test_any_change_to_a_stored_wiring_gives_a_sound_one_or_a_value_error(data, value):
+    config = wiring_to_config(kg.Line(3).neighbors())
+    part = data.draw(st.sampled_from([config, config["factors"][0]]))
+    part[data.draw(st.sampled_from(sorted(part)))] = value
+    try:
+        wiring = wiring_from_config(config)
+    except ValueError:
+        return
+    edges = np.transpose(wiring.edges[:2])
+    assert np.all((edges >= 0) & (edges < wiring.shape))
+    assert len(np.unique(edges, axis=0)) == wiring.num_edges

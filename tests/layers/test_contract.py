@@ -8,7 +8,14 @@ import pytest
 
 import keras_geo as kg
 from keras_geo.layers import FixedFilters, GeoConv, MaskedDense, Pooling, Unpooling
-from tests.support import assert_all_close, cloud, normal, pathways, value_and_gradients
+from tests.support import (
+    ON_TENSORFLOW,
+    assert_all_close,
+    cloud,
+    normal,
+    pathways,
+    value_and_gradients,
+)
 
 MIXED = cloud(40, num_neighbors=2) * kg.Line(3)
 CASES = {
@@ -77,9 +84,13 @@ def test_xla_and_inference_give_the_same_values_and_gradients(case):
     assert_all_close(value_and_gradients(lambda x: model(x, training=True), x, xla=True), expected)
 
 
-@pytest.mark.parametrize("policy", ["mixed_float16", "mixed_bfloat16"])
-def test_mixed_precision_is_close(case, policy):
+@pytest.mark.parametrize(
+    "policy", ["mixed_float16", "mixed_bfloat16", "float16", "bfloat16", "float64"]
+)
+def test_every_dtype_policy_is_close(case, policy):
     make, shape = case
+    if policy == "float64" and not ON_TENSORFLOW:
+        pytest.skip("JAX has float64 only by a global setting")
     x = normal(3, *shape)
     y = wrap(make(dtype=policy), shape)(x)
     assert keras.ops.dtype(y) == policy.removeprefix("mixed_")

@@ -42,7 +42,7 @@ def shuffled(X):
 def test_a_good_order_is_kept(make, lattice):
     found = kg.discover(make())
     assert (found.lattice, found.reordered) == (lattice, False)
-    assert f"in their given order; fit {found.fit:.2f}" in repr(found)
+    assert f"in their given order; agreement {found.agreement:.2f}" in repr(found)
 
 
 @pytest.mark.parametrize(("make", "lattice"), CASES.values(), ids=CASES)

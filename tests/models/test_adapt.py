@@ -87,3 +87,19 @@ def test_a_frame_may_hold_bools_and_nullable_numbers_and_the_pair_may_be_a_list(
     frame = pd.DataFrame({"a": pd.array([1, None, 3], "Float64"), "b": [True, False, True]})
     model = kg.build_model(star(2), 1, adapt_to=[frame, [1.0, 2.0, 3.0]])
     assert_all_close([model.get_layer("scaling").mean.numpy()], [[2, 2 / 3]])
+
+
+def test_a_column_too_small_for_single_precision_counts_as_constant():
+    X = normal(9, 3).astype(float) * [1, 1e-60, 1]
+    model = kg.build_model(kg.Graph(np.ones((3, 3))), 1, adapt_to=X)
+    assert_all_close([model(X)], [model(X * [1, 0, 1])])
+    assert np.isfinite(model(X)).all()
+
+
+def test_targets_at_each_feature_may_be_flat():
+    X = normal(4, 2, 3)
+    flat, shaped = (
+        kg.build_model("grid(2, 3)", 1, head="per_feature", adapt_to=(X, y), seed=0).evaluate(X, y)
+        for y in (X.reshape(4, 6), X)
+    )
+    assert_all_close(flat, shaped)

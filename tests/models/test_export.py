@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import keras_geo as kg
+from keras_geo.kernels import _tables
 from keras_geo.models._export import _publish
 from tests.support import (
     ON_TENSORFLOW,
@@ -99,3 +100,84 @@ def test_what_cannot_be_exported_is_explained(tmp_path):
     with pytest.raises((ValueError, RuntimeError), match=message):
         kg.export(keras.Model(x, [x + 1, x * 2]), tmp_path / "model")
     assert not list(tmp_path.iterdir())
+
+
+@needs_tensorflow
+def test_an_export_has_todays_weights_and_leaves_the_model_to_train_on(tmp_path):
+    import tensorflow as tf
+
+    shared, x = kg.layers.MaskedDense(kg.Line(600).neighbors(), activation="tanh"), normal(3, 600)
+    model = keras.Sequential([keras.Input((600,)), shared, keras.Sequential([shared])])
+    model.compile(keras.optimizers.SGD(50.0), "mse")
+    answers = []
+    for _ in range(2):
+        model.train_on_batch(x, x)
+        answers.append(np.asarray(model(x)))
+        kg.export(model, tmp_path)
+    saved = [tf.saved_model.load(tmp_path / version) for version in "12"]
+    assert_all_close([own.serve(x)["predictions"] for own in saved], answers)
+    assert np.abs(answers[0] - answers[1]).max() > 0.01
+
+
+@needs_tensorflow
+def test_a_kill_in_the_middle_of_a_write_leaves_what_was_there(tmp_path):
+    import tensorflow as tf
+
+    code = """
+import os, sys, zipfile
+import keras_geo as kg
+
+zipfile.ZipFile.close = lambda *_: os._exit(0)
+write = lambda draft: kg.save(kg.Line(9), "line.kgeo")
+kg.export(kg.build_model("line(9)", 1), "model", add_files=write)
+sys.exit(1)
+"""
+    model, x = kg.build_model("line(4)", 1), normal(2, 4)
+    saved = kg.export(model, tmp_path / "model")
+    kg.save(kg.Line(4), tmp_path / "line.kgeo")
+    run_python(code, cwd=tmp_path)
+    assert kg.load(tmp_path / "line.kgeo") == kg.Line(4)
+    saved = tf.saved_model.load(saved)
+    assert_all_close([saved.serve(x)["predictions"]], [model(x)])
+    assert kg.export(model, tmp_path / "model").name == "2"
+
+
+@needs_tensorflow
+def test_tables_that_are_kept_outside_the_graph_train_and_export(tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    x, results = normal(4, 300), []
+    for large in (np.inf, 0):
+        monkeypatch.setattr(_tables, "_LARGE", large)
+        model = kg.build_model(cloud(300), 2, seed=0)
+        model.compile("sgd", "mse", jit_compile=True)
+        model.train_on_batch(x, x[:, 0])
+        saved = tf.saved_model.load(kg.export(model, tmp_path))
+        results.append([model(x), saved.serve(x)["predictions"]])
+    assert_all_close(*results)
+
+
+@needs_tensorflow
+def test_kerass_own_export_serves_in_a_session(tmp_path, monkeypatch):
+    import tensorflow as tf
+
+    monkeypatch.setattr(_tables, "_LARGE", 0)
+    model, x = kg.build_model(cloud(30), 2), normal(3, 30)
+    model.export(tmp_path, verbose=False)
+    with tf.compat.v1.Session(graph=tf.Graph()) as session:
+        stored = tf.compat.v1.saved_model.load(session, ["serve"], str(tmp_path))
+        signature = stored.signature_def["serving_default"]
+        y = session.run(signature.outputs["output_0"].name, {signature.inputs["features"].name: x})
+    assert_all_close([y], [model(x)])
+
+
+@needs_tensorflow
+def test_a_lookup_table_is_exported_too(tmp_path):
+    import tensorflow as tf
+
+    lookup = keras.layers.IntegerLookup(vocabulary=[10, 20, 30])
+    model = keras.Sequential(
+        [keras.Input((3,), dtype="int64"), lookup, kg.layers.MaskedDense(np.eye(3))]
+    )
+    saved, x = tf.saved_model.load(kg.export(model, tmp_path)), np.array([[30, 10, 7]])
+    assert_all_close([saved.serve(x)["predictions"]], [model(x)])

@@ -1,6 +1,7 @@
 """A built model trains, copies and compiles like any Keras model."""
 
 import pickle
+from functools import partial
 
 import keras
 import numpy as np
@@ -151,3 +152,23 @@ def test_a_mapper_model_fits_and_saves(tmp_path):
     model.save(tmp_path / "model.keras")
     assert losses[-1] < losses[0]
     assert_all_close([keras.models.load_model(tmp_path / "model.keras")(X)], [model(X)], 0)
+
+
+def test_an_interrupted_fit_resumes_from_kerass_own_backup(tmp_path):
+    def fit(*callbacks):
+        model = classifier()
+        history = model.fit(
+            X, LABELS, epochs=4, shuffle=False, verbose=0, callbacks=list(callbacks)
+        )
+        return history.epoch, model.get_weights()
+
+    def interrupt(epoch, logs):
+        if epoch == 2:
+            raise KeyboardInterrupt
+
+    backup = partial(keras.callbacks.BackupAndRestore, str(tmp_path / "backup"))
+    with pytest.raises(KeyboardInterrupt):
+        fit(backup(), keras.callbacks.LambdaCallback(on_epoch_begin=interrupt))
+    epochs, weights = fit(backup())
+    assert epochs == [2, 3]
+    assert_all_close(weights, fit()[1], 1e-6)

@@ -45,7 +45,7 @@ def test_nodes_are_coloured_by_importance_activation_and_class():
 
 def test_intervals_and_curves_are_the_tables():
     X, y = shifted(gap=1)
-    result = kg.compare(X, y, rivals=False, cv=2, width=0.1)
+    result = kg.compare(X, y, baselines=False, cv=2, width=0.1)
     bars = kg.plot.comparison(result).axes[0].collections[0].get_segments()
     np.testing.assert_allclose([bar[:, 0] for bar in bars[::-1]], result.table[["low", "high"]])
     fitted = result.estimator.fit(X, y)

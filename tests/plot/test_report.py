@@ -23,7 +23,7 @@ def test_nodes_list_their_columns_in_a_browser(tmp_path):
     names = [HOSTILE, *(f"gene{i}" for i in range(1, 40_000))]
     X, y = pd.DataFrame(X, columns=names), np.array([HOSTILE, "well"])[y]
     sets = {f"set{k}": names[k::400] for k in range(400)}
-    result = kg.compare(X, y, geometry=kg.Groups(sets), cv=2, rivals=False, width=0.1)
+    result = kg.compare(X, y, geometry=kg.Groups(sets), cv=2, baselines=False, width=0.1)
     fitted, path = result.estimator.fit(X, y), tmp_path / "report.html"
     found = kg.explain(fitted, X)
     kg.plot.report(path, fitted, result, found, title=HOSTILE, notes=[HOSTILE])

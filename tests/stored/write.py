@@ -1,0 +1,69 @@
+"""Stores one of everything in today's format, in a new folder: `python -m tests.stored.write`.
+
+Run it once for each new format version. The folders that exist are never written again.
+"""
+
+import os
+from pathlib import Path
+
+import keras
+import numpy as np
+import pandas as pd
+from click.testing import CliRunner
+
+import keras_geo as kg
+from keras_geo._packing import FORMAT_VERSION
+from keras_geo.models import _normalizing, _responses, _scaling
+from keras_geo_cli._options import cli
+from tests.evaluate.tables import motifs, shifted
+from tests.geometry.test_contract import MAKERS
+from tests.stored.answers import answers
+from tests.support import cloud, normal, pathways
+
+
+def networks():
+    X, small = normal(8, 6, 5), {"channels": 2, "seed": 0}
+    yield "sensors", kg.build_model(cloud(6) * kg.Line(5), 2, adapt_to=(X, X[:, 0, 0]), **small)
+    yield "pathways", kg.build_model(pathways(), 2, num_classes=2, head="per_feature", **small)
+    yield "image", kg.build_model("grid(6, 6)", 1, filters="circle(4)", pooling="max", **small)
+    x = inputs = keras.Input((12,))
+    for layer in (
+        _scaling.Impute(np.ones(12)),
+        _scaling.Clip(-1.5, 2.0),
+        _normalizing.LogCountsPerMillion(),
+        _scaling.Log(0.5),
+        _normalizing.SavitzkyGolay(5, 1),
+        _normalizing.UnitLength(center=True),
+        keras.layers.Reshape((3, 4)),
+    ):
+        x = layer(x)
+    x = keras.layers.Activation(_responses.root)(_responses.Compete(2)(x)[1])
+    yield "fixed_layers", keras.Model(inputs, _responses.LogCovariance()(x))
+
+
+def main():
+    folder = Path(__file__).parent / f"format{FORMAT_VERSION}"
+    (folder / "geometries").mkdir(parents=True)
+    os.chdir(folder)
+    for name, make in MAKERS.items():
+        kg.save(make(), f"geometries/{name.replace(' ', '_')}.kgeo")
+    for name, model in networks():
+        if model.compiled:
+            y = np.zeros((2, *model.output_shape[1:]))
+            model.train_on_batch(normal(2, *model.input_shape[1:]), y.sum(-1) if y.ndim > 2 else y)
+        model.save(f"{name}.keras")
+    X, y = motifs(24, 32)
+    classifier = kg.GeoClassifier("circle(32)", paths="geometric", width=0.01, random_state=0)
+    kg.save(classifier.fit(X, np.array(["slow", "fast"])[y]), "classifier.kgeo")
+    X, y = shifted(16, 4)
+    table = pd.DataFrame(X, columns=list("abcd")).round(2)
+    regressor = kg.GeoRegressor(kg.Mapper(resolution=2), width=0.01, random_state=0)
+    kg.save(regressor.fit(table, X[:, :2]), "regressor.kgeo")
+    table.assign(state=np.array(["ill", "well"])[y]).to_csv("rows.csv", index_label="id")
+    fit = "fit rows.csv --target state --quick --out command_line"
+    CliRunner().invoke(cli, fit.split(), catch_exceptions=False)
+    np.savez_compressed("answers.npz", **dict(answers(folder)))
+
+
+if __name__ == "__main__":
+    main()
