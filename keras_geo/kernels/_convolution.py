@@ -45,8 +45,9 @@ def convolve(x: Tensor, kernel: Tensor, windows: Sequence[Window]) -> Tensor:
 def pad(x: Tensor, windows: Sequence[Window], *, first: int) -> Tensor:
     """Extends the axes from `first` to the last but one: round a circle, or else with zeros."""
     for axis, (before, after, periodic) in enumerate(windows, start=first):
-        if periodic:
-            start = x.shape[axis] - before
-            x = ops.concatenate([along(x, axis, start, None), x, along(x, axis, 0, after)], axis)
+        if periodic and before + after:
+            # LiteRT takes an empty slice for a whole one.
+            ahead = [along(x, axis, x.shape[axis] - before, None)] if before else []
+            x = ops.concatenate([*ahead, x, *([along(x, axis, 0, after)] if after else [])], axis)
     zeros = [(0, 0) if w.periodic else (w.before, w.after) for w in windows]
     return ops.pad(x, [*[(0, 0)] * first, *zeros, (0, 0)]) if np.any(zeros) else x

@@ -20,7 +20,7 @@ def collect(parts: Sequence[Tensor], places: NDArray[np.int32]) -> Tensor:
 def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
     """Returns `x[places]`, with no gather if those are just the first rows."""
     if np.array_equal(places, np.arange(len(places))):
-        return x[: len(places)]
+        return x if x.shape[0] == len(places) else x[: len(places)]
     return gather(x, places)
 
 
