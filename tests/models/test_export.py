@@ -27,7 +27,7 @@ MODELS = {
     "tiles": lambda: kg.build_model(kg.Line(2_000), 2, share_weights=False, channels=1),
     "taps": lambda: kg.build_model(cloud(40), 2, share_weights=True, head="per_feature"),
     "folded": lambda: kg.build_model(cloud(6) * kg.Circle(9), 2, head="average"),
-    "short circle": lambda: kg.build_model(kg.Circle(4), 2),
+    "ring": lambda: kg.build_model(kg.Circle(4), 2),
     "filters": lambda: kg.build_model(kg.Grid(7, 8), 2, filters=kg.KleinBottle(2, 4)),
     "mapper": lambda: kg.build_model(
         kg.from_mapper(X := grouped_columns(30, 3, 10)), 2, adapt_to=(X * 3, X[:, 0])
