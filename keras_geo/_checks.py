@@ -12,6 +12,8 @@ MAX_NODES = 20_000_000
 MAX_EDGES = 200_000_000
 MAX_VALUE = 8e37
 """A quarter of the largest float32, so that sums and differences of two stay finite."""
+MIN_SCALE = 1e-35
+"""Single precision loses its digits below this, so a smaller deviation counts as none."""
 
 
 def check_count(name: str, value: Any, *, minimum: int = 1) -> int:

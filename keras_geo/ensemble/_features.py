@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.sparsefuncs import mean_variance_axis
 
+from keras_geo._checks import MIN_SCALE
 from keras_geo.models._backend import traced
 from keras_geo.models._statistics import Statistics
 
@@ -53,7 +54,7 @@ class Features(NamedTuple):
         else:
             mean, variance = self.values.mean(0, dtype=float), self.values.var(0, dtype=float)
         deviation = np.sqrt(variance)
-        return Statistics(mean, deviation * (deviation > 3e-7 * np.abs(mean) + 1e-35))
+        return Statistics(mean, deviation * (deviation > 3e-7 * np.abs(mean) + MIN_SCALE))
 
 
 def run_layers(

@@ -112,9 +112,7 @@ class Validation:
     def _split(self, cv: Any) -> Splits:
         y, groups = self._y.reshape(len(self._y), -1), self._groups
         if cv is None or isinstance(cv, Integral):
-            ordered = self.estimator.time_ordered
-            if groups is None and not ordered:
-                groups = distinct_rows(self._inputs.rows, y)[1]
+            groups, ordered = self._units, self.estimator.time_ordered
             random = np.random.default_rng(self._seed)
             count = 5 if cv is None else check_count("cv", cv, minimum=2)
             splits = make_splits(y[:, 0], groups, count, random, time_ordered=ordered)

@@ -8,13 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_geo._checks import MAX_VALUE
+from keras_geo._checks import MAX_VALUE, MIN_SCALE
 from keras_geo._rows import as_matrix, is_batched, sample_batches
 from keras_geo.geometry._names import as_names
 
 _BLOCK_VALUES = 4_000_000
-# Single precision loses its digits below this.
-_TINY = 1e-35
 
 
 class Statistics(NamedTuple):
@@ -124,7 +122,7 @@ def _measure(
     )
     scale = np.sqrt(squares / count)
     # A constant has no scale of its own. Its neighbours' keeps a later change in proportion.
-    rounding = np.maximum(np.finfo(np.float32).eps * np.abs(mean), _TINY)
+    rounding = np.maximum(np.finfo(np.float32).eps * np.abs(mean), MIN_SCALE)
     varies = scale > rounding
     usual = np.median(scale[varies]) if varies.any() else 1
     scale = np.where(varies, scale, np.maximum(usual, rounding))
