@@ -11,9 +11,9 @@ from scipy import signal
 
 import keras_geo as kg
 from benchmarks import timing
+from keras_geo._data import inner_splits
 from keras_geo.evaluate._baselines import Problem, predict_baselines
 from keras_geo.evaluate._scoring import Scorer
-from keras_geo.evaluate._splits import inner_splits
 
 CASES = {
     "osuleaf": lambda data: kg.Circle(427),
@@ -74,9 +74,9 @@ def fold(X, y, groups, given, train, test, parts):
         if isinstance(geometry, kg.Line):
             tables[" on derivatives"] = signal.savgol_filter(X, 11, 2, deriv=1)
         strata = y[train].reshape(len(train), -1)[:, 0]
-        splits = inner_splits(strata, groups, np.random.default_rng(0), time_ordered=False, most=5)
+        splits = inner_splits(strata, np.random.default_rng(0), groups=groups, most=5)
         for suffix, table in tables.items():
-            problem = Problem(table[train], y[train], np.ones(len(train)), splits, 0)
+            problem = Problem(table[train], y[train], False, splits, 0)
             found.update((name + suffix, p) for name, p in predict_baselines(problem, table[test]))
         if given != "auto" and not isinstance(given, kg.Grid):
             rocket = (MiniRocketClassifier if y.ndim == 1 else MiniRocketRegressor)(random_state=0)

@@ -8,15 +8,9 @@ from types import ModuleType as _ModuleType
 
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
-from keras_geo.evaluate import (
-    Comparison,
-    Explanation,
-    GeoClassifier,
-    GeoRegressor,
-    compare,
-    explain,
-)
-from keras_geo.files import Dataset, load, read_data, read_geometry, save, stream_data
+from keras_geo.estimators import GeoClassifier, GeoRegressor
+from keras_geo.evaluate import Comparison, Explanation, compare, explain
+from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
     Circle,
     Geometry,
@@ -33,7 +27,8 @@ from keras_geo.geometry import (
     as_geometry,
 )
 from keras_geo.learn import Mapper, discover, from_mapper, from_neighbors
-from keras_geo.models import build_model, export
+from keras_geo.networks import build_model
+from keras_geo.saving import export, load, save
 
 __all__ = [
     "Circle",

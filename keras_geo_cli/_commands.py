@@ -12,10 +12,13 @@ import numpy as np
 from tqdm import tqdm
 
 import keras_geo as kg
-from keras_geo_cli import _folder
+from keras_geo import saving
 
 _LEARNED = ("auto", "mapper", "neighbors")
-_BALANCED = "The classes are uneven, so they count alike: probabilities assume equal shares."
+_BALANCED = (
+    "The classes are uneven, so a prediction is the class whose probability most exceeds its "
+    "share of the rows. The probabilities describe the data as they are."
+)
 _FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d*\.?\d+(e[-+]?\d+)?$)", re.IGNORECASE)
 
 
@@ -32,7 +35,7 @@ class _Job(NamedTuple):
 
 
 def fit(*, out: Path, quick: bool, **options: Any) -> None:
-    with _folder.reserved(out):
+    with saving.reserved(out):
         job = _read(**options)
         data, comparison = job.data, job.compare(baselines=not quick)
         estimator = comparison.estimator.set_params(verbose=job.options["verbose"])
@@ -40,7 +43,7 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
         explanation = kg.explain(estimator, data.X)
         results = [
             f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
-            *[_BALANCED] * (getattr(estimator, "class_weight", None) is not None),
+            *[_BALANCED] * (getattr(estimator, "decision", None) == "balanced"),
             f"Geometry: {estimator.geometry_}.",
             f"Most important: {', '.join(explanation.features.index[:5])}.",
             "",
@@ -58,10 +61,8 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
         def report(path: Path) -> None:
             kg.plot.report(path, estimator, comparison, explanation, title=title, notes=data.notes)
 
-        version = _folder.write(out, estimator, record, report)
-    click.echo(
-        "\n".join([*results, "", f"Model: {version}", f"Report: {version / _folder.REPORT}"])
-    )
+        version = saving.write_version(out, estimator, record, report)
+    click.echo("\n".join([*results, "", f"Model: {version}", f"Report: {version / saving.REPORT}"]))
 
 
 def compare(**options: Any) -> None:
@@ -71,7 +72,7 @@ def compare(**options: Any) -> None:
 def predict(
     *, folder: Path, data: Path, id: str | None, transpose: bool | None, decimal: str | None
 ) -> None:
-    _, estimator, record = _folder.read(folder)
+    _, estimator, record = saving.read_version(folder)
     names = getattr(estimator, "feature_names_in_", None)
     names = [f"x{i}" for i in range(estimator.n_features_in_)] if names is None else list(names)
     transpose = record["transpose"] if transpose is None else transpose
@@ -87,10 +88,12 @@ def predict(
                 raise ValueError(f"The id {id!r} is not a column of {data}. Check its spelling.")
             columns = {X.index.name: X.index} if X.index.name else {}
             if len(classes):
-                chances = estimator.predict_proba(X)
-                columns["prediction"] = classes[chances.argmax(axis=1)]
-                for name, own in zip(classes, chances.T, strict=True):
-                    columns[f"probability_{name}"] = [f"{chance:.6f}" for chance in own]
+                probabilities = estimator.predict_proba(X)
+                columns["prediction"] = classes[
+                    np.argmax(probabilities * estimator.decision_weights_, axis=1)
+                ]
+                for name, column in zip(classes, probabilities.T, strict=True):
+                    columns[f"probability_{name}"] = [f"{value:.6f}" for value in column]
             else:
                 columns["prediction"] = estimator.predict(X).astype(np.float32)
             rows = zip(*columns.values(), strict=True)
@@ -109,12 +112,12 @@ def show(*, what: str, picture: Path | None) -> None:
         geometry = kg.as_geometry(what)
         click.echo(repr(geometry))
     else:
-        version, estimator, record = _folder.read(Path(what))
+        version, estimator, record = saving.read_version(Path(what))
         geometry, paths = estimator.geometry_, estimator.paths_
         click.echo("\n".join([*record["summary"], "", "The model blends:"]))
         for path in paths[paths["share"] > 0].itertuples():
             click.echo(f"{path.share:5.0%}  {path.path}")
-        click.echo(f"\nModel: {version}\nReport: {version / _folder.REPORT}")
+        click.echo(f"\nModel: {version}\nReport: {version / saving.REPORT}")
     click.echo(f"\n{'level':>5} {'nodes':>12} {'edges':>14}")
     level = geometry
     for number in range(12):

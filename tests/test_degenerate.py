@@ -6,20 +6,20 @@ import pytest
 import keras_geo as kg
 from tests.support import normal
 
-X, LABELS = normal(12, 6), np.arange(12) % 2
-X[:, 0] += 6 * LABELS
+X, LABELS = normal(26, 6), np.arange(26) % 2
+X[:, 0] += 8 * LABELS
 TABLES = {
     "one feature": X[:, :1],
     "two features": X[:, :2],
-    "a constant column": np.c_[X, np.full(12, 7.0)],
+    "a constant column": np.c_[X, np.full(26, 7.0)],
     "copies of a column": X[:, [0, 0, 0, 1, 1]],
-    "an empty column": np.c_[X, np.full(12, np.nan)],
+    "an empty column": np.c_[X, np.full(26, np.nan)],
     "huge": X * 1e30,
     "tiny": X * 1e-30,
     "far from zero": X + 1e5,
     "integers": (X * 10).astype("int8"),
     "unsigned": (X * 10 + 100).astype("uint8"),
-    "booleans": X > 3,
+    "booleans": X > 4,
 }
 GEOMETRIES = {
     "radius past the ends": lambda n: kg.Line(n, radius=50),
@@ -35,9 +35,10 @@ each_table = pytest.mark.parametrize("table", TABLES.values(), ids=TABLES)
 @pytest.mark.parametrize("geometry", GEOMETRIES.values(), ids=GEOMETRIES)
 def test_an_estimator_finds_the_one_column_that_matters(table, geometry):
     classifier = kg.GeoClassifier(geometry(table.shape[1]), width=0.02, random_state=0)
-    assert classifier.fit(table, LABELS).score(table, LABELS) == 1
+    assert classifier.fit(table[:16], LABELS[:16]).score(table[16:], LABELS[16:]) == 1
     assert np.isfinite(classifier.transform(table)).all()
-    assert np.isfinite(kg.explain(classifier, table).features["importance"]).all()
+    leader = kg.explain(classifier, table).features["column"].iloc[0]
+    np.testing.assert_array_equal(table[:, leader], table[:, 0])
 
 
 @each_table
@@ -55,12 +56,8 @@ def test_a_network_has_a_finite_loss_and_takes_an_empty_batch(table, geometry):
 @pytest.mark.parametrize("metric", ["correlation", "cosine", "euclidean", "hamming"])
 def test_a_learned_geometry_keeps_every_column(table, metric):
     for learn in (kg.from_mapper, kg.from_neighbors):
-        if np.isnan(table).any():
-            with pytest.raises(ValueError, match="NaN in row 0 of column 6"):
-                learn(table, metric=metric)
-        else:
-            geometry = learn(table, metric=metric)
-            assert (geometry.membership or geometry.neighbors()).transpose().degrees.all()
+        geometry = learn(table, metric=metric)
+        assert (geometry.membership or geometry.neighbors()).transpose().degrees.all()
 
 
 def test_what_has_no_sound_result_is_named():

@@ -12,8 +12,8 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 
 import keras_geo as kg
-from tests.evaluate.tables import shifted
 from tests.support import assert_all_close, cloud, needs_tensorflow, normal, run_python
+from tests.tables import shifted
 
 pytestmark = [pytest.mark.slow, needs_tensorflow]
 

@@ -9,9 +9,9 @@ import pytest
 from scipy import sparse
 
 import keras_geo as kg
-from keras_geo import _rows
+from keras_geo._data import _sampling, read_table
 from keras_geo.files import _matrices
-from keras_geo.learn import _tables
+from keras_geo.learn import _summary
 from tests.support import assert_all_close, grouped_columns, needs_tensorflow, normal
 
 
@@ -30,7 +30,7 @@ def joined_groups(geometry, size):
 
 @pytest.mark.parametrize("metric", ["correlation", "cosine", "euclidean"])
 def test_rare_sparse_columns_find_their_twins_from_a_summary(metric, monkeypatch):
-    monkeypatch.setattr(_tables, "_SPARSE_VALUES", 100_000)
+    monkeypatch.setattr(_summary, "_SPARSE_VALUES", 100_000)
     X = sparse.random_array((50_000, 100), density=1e-4 * 2, format="csc", rng=0)
     X = X[:, np.arange(200) // 2]
     geometry, peak = peak_bytes(lambda: kg.from_neighbors(X, metric=metric, num_neighbors=1))
@@ -40,21 +40,21 @@ def test_rare_sparse_columns_find_their_twins_from_a_summary(metric, monkeypatch
 
 
 def test_a_summary_keeps_correlations_whatever_the_means(monkeypatch):
-    monkeypatch.setattr(_tables, "_SPARSE_VALUES", 12 * 2_000)
+    monkeypatch.setattr(_summary, "_SPARSE_VALUES", 12 * 2_000)
     X = grouped_columns(8_000, 3, 4) + np.arange(12) * 10
-    summary = _tables.read_table(sparse.csr_array(X), mix=True, center=True).values
+    summary = _summary.summarize(sparse.csr_array(X), mix=True, center=True).values
     assert len(summary) == 2_000
     assert_all_close([np.corrcoef(summary.T)], [np.corrcoef(X.T)], 0.08)
 
 
 def test_a_memory_map_is_sampled_and_the_target_lens_reads_the_same_rows(tmp_path, monkeypatch):
-    monkeypatch.setattr(_tables, "_MOST_ROWS", 200)
+    monkeypatch.setattr(_summary, "_MOST_ROWS", 200)
     np.save(tmp_path / "X.npy", grouped_columns(40_000, 3, 20))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     geometry, peak = peak_bytes(kg.from_neighbors, X)
     assert not joined_groups(geometry, 20)
     assert peak < X.nbytes / 4
-    table = _tables.read_table(X)
+    table = _summary.summarize(X)
     np.testing.assert_array_equal(table.reader @ X[:, 0], table.values[:, 0])
     assert kg.from_mapper(X, X[:, 0], lens="target").num_nodes >= 3
 
@@ -73,8 +73,8 @@ class Batches(keras.utils.PyDataset):
 
 
 def test_a_sample_of_batches_is_even_and_keeps_rows_with_their_targets(monkeypatch):
-    monkeypatch.setattr(_rows, "_SAMPLED_VALUES", 2_000)
-    X, y = _rows.sample_batches(Batches(np.arange(40_000.0).reshape(-1, 2)))
+    monkeypatch.setattr(_sampling, "_DATASET_VALUES", 2_000)
+    X, y = _sampling.sample_batches(Batches(np.arange(40_000.0).reshape(-1, 2)))
     assert 700 <= len(np.unique(y)) <= 1_000
     np.testing.assert_array_equal(X[:, 0], y)
     assert np.histogram(y, 4, (0, 40_000))[0] / len(y) == pytest.approx([0.25] * 4, abs=0.05)
@@ -117,7 +117,7 @@ def test_a_large_sparse_file_reads_as_a_small_one_does_and_stays_sparse(
     large = kg.read_data(path, **options)
     pd.testing.assert_frame_equal(large.X.sparse.to_dense(), small.X)
     assert (large.y.tolist(), large.notes) == (small.y.tolist(), small.notes)
-    assert sparse.issparse(_rows.as_matrix(large.X))
+    assert sparse.issparse(read_table(large.X).rows)
 
 
 def test_channels_shrink_where_the_nodes_alone_would_fill_the_memory():

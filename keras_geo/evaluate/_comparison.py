@@ -91,9 +91,10 @@ def compare(
         y: Classes, or one or more columns of quantities.
         geometry: As for `GeoClassifier`. One that has been given `y` is refused.
         groups: Rows with the same value here stay on one side of every split.
-        cv: A number of folds, which keep copies of a row together; or a scikit-learn splitter,
-            or a list of (train, test) rows. If each fold trains on the past, inner ones do too.
-            By default there are five, of which ungrouped rows use enough to hold out 2,000.
+        cv: A number of folds, a scikit-learn splitter, or a list of (train, test) rows. No fold
+            trains on a copy of a row that it tests. If each trains on the past, inner ones do too.
+            By default there are five, of which ungrouped rows use enough to hold out 2,000, and
+            200 of each class.
         task: "classification" or "regression". "auto" takes text and booleans for classes, and
             whole numbers too if they repeat, and are at most 5 or count up from 0 or 1.
         baselines: False scores the estimator alone, beside a guess, and gives no verdict.
@@ -104,7 +105,7 @@ def compare(
 
     Returns:
         The errors and the verdict. Where the largest class is 1.5 times the smallest or more,
-        every model weights the classes equally, and the error is 1 less the balanced accuracy.
+        every model decides as if they were equal, and the error is 1 less the balanced accuracy.
     """
     check_choice("task", task, ("auto", "classification", "regression"))
     validation = Validation(
@@ -131,6 +132,11 @@ def compare(
         ["error", "low", "high", "difference", "difference_low", "difference_high"],
     )
     sentences, verdict = [], None
+    if validation.distinct_rows:
+        sentences.append(
+            f"The rows repeat {validation.distinct_rows:,} settings, so the errors are for new "
+            "samples at such settings."
+        )
     if gaps[GUESS].low <= 0:
         sentences.append("keras_geo is not clearly better than a guess that ignores the features.")
     if baselines:

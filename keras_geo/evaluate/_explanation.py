@@ -11,14 +11,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_geo.ensemble import Layout
-from keras_geo.ensemble._features import EAGER_BATCHES, as_dense, batch_size
-from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
-from keras_geo.geometry import Geometry
-from keras_geo.geometry._regions import first_region
-from keras_geo.geometry._uneven import UnevenLine
-from keras_geo.models._backend import input_gradients, traced
-from keras_geo.models._statistics import feature_statistics
+from keras_geo._backend import input_gradients, traced
+from keras_geo._data import as_dense, measure, sample_rows
+from keras_geo.estimators import GeoClassifier, GeoRegressor
+from keras_geo.geometry import Geometry, Layout, first_region
+from keras_geo.preprocessing import EAGER_BATCHES, batch_size
 
 _PAIRS = 256
 _GRADIENTS = 1_024
@@ -97,8 +94,8 @@ def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
     activations = _activations(estimator, rows, members).set_axis(nodes.index)
     places = layout.members(None).to_scipy()
     on_geometry = places.T @ by_feature.mean(axis=0) / places.sum(axis=0)
-    if isinstance(geometry, UnevenLine) and geometry.ordering:
-        on_geometry = geometry.ordering.to_scipy() @ on_geometry
+    if not geometry.is_lattice and (order := geometry.ordered()[0]):
+        on_geometry = order.to_scipy() @ on_geometry
     return Explanation(_ranked(features), _ranked(nodes), activations, geometry, on_geometry)
 
 
@@ -134,8 +131,8 @@ def _mean_shares(
 
 
 def _activations(estimator: Any, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
-    sample = as_dense(rows[np.random.default_rng(0).permutation(rows.shape[0])[:_PAIRS]])
-    statistics = feature_statistics(sample, sample.shape[1:], ())
+    sample = sample_rows(rows, 0, fewest=_PAIRS)
+    statistics = measure(sample)
     scaled = np.nan_to_num((sample - statistics.mean) / statistics.scale)
     kinds = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
     if isinstance(estimator, GeoRegressor):

@@ -1,5 +1,6 @@
 """Errors on held-out folds, with intervals that allow for the overlap of the training rows."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,8 +8,9 @@ from numpy.typing import NDArray
 from scipy import stats
 from sklearn.utils.class_weight import compute_sample_weight
 
-from keras_geo.evaluate._splits import Rows, Splits
+from keras_geo._data import Indices, Splits
 
+# From this ratio of the largest class to the smallest, the plain error hides a neglected class.
 _UNEVEN = 1.5
 
 
@@ -38,7 +40,9 @@ class Scorer:
         metric: The name of the error.
     """
 
-    def __init__(self, y: NDArray, splits: Splits, groups: Rows | None, *, balanced: bool) -> None:
+    def __init__(
+        self, y: NDArray, splits: Splits, groups: Indices | None, *, balanced: bool
+    ) -> None:
         held = np.concatenate([rows for _, rows in splits])
         self._y, self._is_class = y[held], y.ndim == 1
         self._folds = np.repeat(np.arange(len(splits)), [len(rows) for _, rows in splits])
@@ -72,7 +76,9 @@ class Scorer:
         a, b = self._losses(first), self._losses(second)
         # A difference of mean squares is that of their roots, times the sum of the roots.
         unit = 1 if self._is_class else np.sqrt(a.mean()) + np.sqrt(b.mean()) + 1e-300
-        return self._mean((a - b) / unit)
+        value, low, high = self._mean((a - b) / unit)
+        most = 100 if self._is_class else math.inf
+        return Interval(value, max(low, -most), min(high, most))
 
     def _losses(self, predicted: NDArray) -> NDArray[np.float64]:
         if self._is_class:

@@ -4,46 +4,40 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-from joblib import Parallel, delayed
+from joblib import Parallel, delayed, effective_n_jobs
+from joblib.parallel import MultiprocessingBackend, get_active_backend
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import check_random_state
-from sklearn.utils.class_weight import compute_sample_weight
 from tqdm import tqdm
 
 from keras_geo._checks import check_count
-from keras_geo.ensemble import Layout
-from keras_geo.evaluate._baselines import Problem, predict_baselines
-from keras_geo.evaluate._choice import is_learned
-from keras_geo.evaluate._estimators import GeoClassifier, GeoRegressor
-from keras_geo.evaluate._inputs import distinct_rows, read_inputs, read_targets
-from keras_geo.evaluate._scoring import Scorer, is_uneven
-from keras_geo.evaluate._settings import limit_threads
-from keras_geo.evaluate._splits import (
-    Rows,
+from keras_geo._data import (
+    Indices,
     Splits,
+    encode_classes,
     enough_splits,
+    find_copies,
+    holds_classes,
     inner_splits,
+    keep_apart,
     make_splits,
     read_groups,
+    read_quantities,
+    read_table,
+    read_targets,
 )
-from keras_geo.geometry import as_geometry
+from keras_geo.estimators import GeoClassifier, GeoRegressor, is_learned
+from keras_geo.evaluate._baselines import Problem, predict_baselines
+from keras_geo.evaluate._scoring import Scorer, is_uneven
+from keras_geo.geometry import Layout, as_geometry
+from keras_geo.ridge import limit_threads
 
 GEOMETRIC, SHUFFLED, GUESS = "keras_geo", "shuffled columns", "no features"
 
-_MAX_CLASSES = 100
-_ENOUGH_HELD = 2_000
-
-
-def choose_task(y: NDArray) -> str:
-    """Whole numbers are classes if they repeat, and are very few or number the classes in turn."""
-    if y.dtype.kind not in "iuf":
-        return "classification"
-    values = np.unique(y)
-    repeat = y.shape[1] == 1 and np.all(values % 1 == 0) and len(values) <= max(2, len(y) / 3)
-    numbered = values[0] in (0, 1) and np.all(np.diff(values) == 1) and len(values) <= _MAX_CLASSES
-    return "classification" if repeat and (numbered or len(values) <= 5) else "regression"
+# Folds run until this many rows are held out, and of each class this many or all.
+_ENOUGH_HELD, _ENOUGH_OF_A_CLASS = 2_000, 200
 
 
 class Validation:
@@ -53,13 +47,14 @@ class Validation:
         estimator: Unfitted, with the settings that each fold uses.
         splits: The folds.
         scorer: Scores what `predictions` returns.
+        distinct_rows: Their number in a table of settings, whose equal rows may be split.
     """
 
     def __init__(
         self, X: Any, y: Any, *, groups: Any, cv: Any, task: str, random_state: Any, **options: Any
     ) -> None:
-        self._inputs = read_inputs(X)
-        y = read_targets(y, self._inputs.rows.shape[0], "compare")
+        self._table = read_table(X)
+        y = read_targets(y, self._table.rows.shape[0], "compare")
         self._groups = read_groups(groups, len(y))
         self._seed = int(
             check_random_state(0 if random_state is None else random_state).randint(2**31)
@@ -67,44 +62,48 @@ class Validation:
         geometry = options["geometry"]
         if not is_learned(geometry):
             geometry = as_geometry(geometry)
-            Layout(geometry, self._inputs.shape, self._inputs.names)
+            Layout(geometry, self._table.shape, self._table.names)
             if geometry.saw_target:
                 raise ValueError(
                     "This geometry was learned with `y`, so the held-out rows would be no test "
                     'of it. Pass "mapper", "neighbors", "auto" or an unfitted `Mapper`, which '
                     "is learned anew in each fold."
                 )
-        is_class = (choose_task(y) if task == "auto" else task) == "classification"
+        is_class = holds_classes(y) if task == "auto" else task == "classification"
         self.estimator: Any = (GeoClassifier if is_class else GeoRegressor)(**options)
-        self._y, fitted = self.estimator._encode(y)
-        self._classes = fitted.get("classes_")
+        values, classes = encode_classes(y) if is_class else (read_quantities(y), [])
+        self._classes = classes[0] if is_class else None
         if is_class and y.shape[1] > 1:
             raise ValueError(f"y has {y.shape[1]} columns of classes. Compare one at a time.")
-        self._y = self._y[:, 0] if is_class else self._y
+        self._y: NDArray = values[:, 0] if is_class else values
         if is_class and (counts := np.bincount(self._y)).min() < 2:
             raise ValueError(
-                f"The class {fitted['classes_'].tolist()[counts.argmin()]!r} has one row, so no "
+                f"The class {classes[0].tolist()[counts.argmin()]!r} has one row, so no "
                 "fold can both learn and test it. Correct that label or leave the row out; or if "
                 "the target is a quantity, set `task` to regression."
             )
-        self._units = self._groups
-        """What stays on one side of a split: groups or, without any, copies of a row."""
-        if self._groups is None and not self.estimator.time_ordered:
-            first, copies = distinct_rows(self._inputs.rows, self._y.reshape(len(y), -1))
-            self._units = copies if len(first) < len(y) else None
+        numbers, are_copies = find_copies(self._table.rows)
+        self._copies = numbers if are_copies else None
+        self.distinct_rows = (
+            None if are_copies or numbers.max() + 1 == len(y) else numbers.max() + 1
+        )
         self.splits = self._split(cv)
         self.estimator.set_params(random_state=self._seed)
         self._balanced = is_class and is_uneven(self._y)
-        if self._balanced and "class_weight" not in options:
-            self.estimator.set_params(class_weight="balanced")
-        self.scorer = Scorer(self._y, self.splits, self._units, balanced=self._balanced)
+        if self._balanced and not options.keys() & {"class_weight", "decision"}:
+            self.estimator.set_params(decision="balanced")
+        units = self._copies if self._groups is None else self._groups
+        self.scorer = Scorer(self._y, self.splits, units, balanced=self._balanced)
 
     def predictions(
         self, *, baselines: bool, n_jobs: int | None, verbose: bool
     ) -> dict[str, NDArray]:
         """Returns each model's predictions for the held-out rows of all the folds, in turn."""
         jobs = (delayed(self._fold)(train, held, baselines) for train, held in self.splits)
-        results = Parallel(n_jobs, return_as="generator")(jobs)
+        # A forked process hangs in TensorFlow, so new ones stand in for those.
+        forks = isinstance(get_active_backend()[0], MultiprocessingBackend)
+        n_jobs = effective_n_jobs(n_jobs) if forks else n_jobs
+        results = Parallel(n_jobs, "loky" if forks else None, return_as="generator")(jobs)
         folds = list(tqdm(results, "folds", len(self.splits), disable=not verbose, leave=False))
         names = [name for name in folds[0] if all(name in fold for fold in folds)]
         return {name: np.concatenate([fold[name] for fold in folds]) for name in names}
@@ -112,14 +111,16 @@ class Validation:
     def _split(self, cv: Any) -> Splits:
         y, groups = self._y.reshape(len(self._y), -1), self._groups
         if cv is None or isinstance(cv, Integral):
-            groups, ordered = self._units, self.estimator.time_ordered
-            random = np.random.default_rng(self._seed)
             count = 5 if cv is None else check_count("cv", cv, minimum=2)
-            splits = make_splits(y[:, 0], groups, count, random, time_ordered=ordered)
-            if cv is None and self._groups is None:
-                splits = enough_splits(splits, _ENOUGH_HELD)
+            random = np.random.default_rng(self._seed)
+            splits = make_splits(y[:, 0], count, random, **self._constraints(slice(None)))
+            if cv is None and groups is None:
+                held = _ENOUGH_HELD
+                if self._classes is not None:
+                    held = max(held, _ENOUGH_OF_A_CLASS * len(y) // np.bincount(self._y).min())
+                splits = enough_splits(splits, held)
         else:
-            pairs = check_cv(cv).split(self._inputs.rows, y[:, 0], groups)
+            pairs = check_cv(cv).split(self._table.rows, y[:, 0], groups)
             splits = [(np.arange(len(y))[train], np.arange(len(y))[held]) for train, held in pairs]
             if all(train.max() < held.min() for train, held in splits) and len(splits) > 1:
                 self.estimator.set_params(time_ordered=True)
@@ -129,6 +130,7 @@ class Validation:
                 "`cv` puts a row or a group on both sides of a fold. Pass a number of folds, or "
                 "a splitter that respects groups, such as `GroupKFold`."
             )
+        splits = keep_apart(splits, self._copies)
         if not splits or any(len(np.unique(y[train], axis=0)) < 2 for train, _ in splits):
             raise ValueError(
                 f"The {len(y)} rows cannot be split so that each fold trains on two different "
@@ -136,13 +138,18 @@ class Validation:
             )
         return splits
 
-    def _fold(self, train: Rows, held: Rows, baselines: bool) -> dict[str, NDArray]:
-        rows, y = self._inputs.rows, self._y[train]
+    def _constraints(self, rows: Any) -> dict[str, Any]:
+        """What a split of these rows must respect."""
+        units = {"groups": self._groups, "copies": self._copies}
+        units = {name: values[rows] for name, values in units.items() if values is not None}
+        return {**units, "time_ordered": self.estimator.time_ordered}
+
+    def _fold(self, train: Indices, held: Indices, baselines: bool) -> dict[str, NDArray]:
+        rows, y = self._table.rows, self._y[train]
         groups = None if self._groups is None else self._groups[train]
-        weights = compute_sample_weight("balanced", y) if self._balanced else np.ones(len(y))
 
         def predict(estimator: Any, columns: Any) -> NDArray:
-            X, new = (self._inputs._replace(rows=rows[part][:, columns]) for part in (train, held))
+            X, new = (self._table._replace(rows=rows[part][:, columns]) for part in (train, held))
             if self._classes is None:
                 return estimator.fit(X, y, groups=groups).predict(new).reshape(-1, y.shape[1])
             predicted = estimator.fit(X, self._classes[y], groups=groups).predict(new)
@@ -150,19 +157,17 @@ class Validation:
 
         estimator = clone(self.estimator)
         found = {GEOMETRIC: predict(estimator, slice(None))}
-        guess = np.bincount(y, weights).argmax() if y.ndim == 1 else y.mean(axis=0)
+        # A class that changed with the fold would be the one that each fold holds least of.
+        guess = np.bincount(self._y).argmax() if y.ndim == 1 else y.mean(axis=0)
         found[GUESS] = np.full_like(found[GEOMETRIC], guess)
         if baselines:
             random = np.random.default_rng(self._seed)
             twin = clone(self.estimator).set_params(geometry=estimator.geometry_)
             found[SHUFFLED] = predict(twin, random.permutation(rows.shape[1]))
-            units = None if self._units is None else self._units[train]
-            units = groups if twin.time_ordered else units
             splits = inner_splits(
-                y.reshape(len(y), -1)[:, 0], units, random, time_ordered=twin.time_ordered, most=5
+                y.reshape(len(y), -1)[:, 0], random, most=5, **self._constraints(train)
             )
-            splits = enough_splits(splits) if groups is None else splits
-            problem = Problem(rows[train], y, weights, splits, self._seed)
+            problem = Problem(rows[train], y, self._balanced, splits, self._seed)
             with limit_threads(len(train)):
                 found.update(predict_baselines(problem, rows[held]))
         return found

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._checks import MAX_VALUE
-from keras_geo.files._names import is_id, key, preview
+from keras_geo._data import key, preview
+from keras_geo.files._names import is_id
 from keras_geo.files._sheets import Sheet
 
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1")
@@ -95,7 +96,7 @@ def set_aside(sheet: Sheet, places: list[int]) -> dict[int, str]:
     return reasons
 
 
-def feature_values(sheet: Sheet, places: NDArray[np.intp], path: object) -> NDArray[np.float32]:
+def feature_values(sheet: Sheet, places: NDArray[np.intp], path: object) -> NDArray:
     values = sheet.values[:, places]
     wrong = sheet.is_word(places) | (np.abs(values) > MAX_VALUE)
     if wrong.any():
@@ -105,4 +106,7 @@ def feature_values(sheet: Sheet, places: NDArray[np.intp], path: object) -> NDAr
             f"In {path}, {sheet.cell(row, places[column])}, which is not a usable number.{more} "
             "Correct it, empty it if the value is unknown, or `drop` that feature."
         )
-    return values.astype(np.float32)
+    # A column such as a timestamp would lose its variation, before a fit could say so.
+    spread = np.fmax.reduce(values, 0, initial=-np.inf) - np.fmin.reduce(values, 0, initial=np.inf)
+    is_fine = (spread > 0) & (spread < 1e-4 * np.fmax.reduce(np.abs(values), 0, initial=0))
+    return values if is_fine.any() else values.astype(np.float32)

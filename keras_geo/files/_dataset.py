@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_choice
-from keras_geo._rows import sparse_frame
+from keras_geo._data import locate, preview, sparse_frame
 from keras_geo.files._columns import feature_values, set_aside, table_rows
-from keras_geo.files._names import beside_positions, locate, numbered, positions, preview
+from keras_geo.files._names import beside_positions, numbered, positions
 from keras_geo.files._samples import Samples, place_of
 from keras_geo.files._sheets import Source, join
 from keras_geo.files._sources import open_source
@@ -119,7 +119,7 @@ def read_data(
     if source.rest is not None:
         names += source.rest.names or ()
         values = sparse.hstack(
-            [sparse.csr_array(values), source.rest.values[sheet.lines[rows] - 1]], "csr"
+            [sparse.csr_array(values), source.rest.rows[sheet.lines[rows] - 1]], "csr"
         )
         X: Any = sparse_frame(values, numbered(names))
         X.index = X.index if ids is None else ids
@@ -158,7 +158,9 @@ def _describe_features(values: Any, names: list[str], aside: dict[str, str]) -> 
         stored, varied = values, np.fmax.reduce(values) > np.fmin.reduce(values)
     counts = {
         "Features that never vary, and so are ignored": len(names) - varied.sum(),
-        "Missing values, filled in with their feature's mean": np.isnan(stored).sum(),
+        "Missing values, filled in from their neighbours or by their feature's mean": np.isnan(
+            stored
+        ).sum(),
         "Repeats of a name, numbered as in 'name#2'": len(names) - len(set(names)),
     }
     return notes + [f"{what}: {count:,}." for what, count in counts.items() if count]

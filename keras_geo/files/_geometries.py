@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from keras_geo._data import key, locate, preview
 from keras_geo.files._columns import feature_values, lone_words, set_aside, table_rows
-from keras_geo.files._names import key, locate, preview
 from keras_geo.files._numbers import parse
 from keras_geo.files._sheets import Sheet, join
 from keras_geo.files._sources import open_source

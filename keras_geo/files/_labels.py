@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_geo._data import key, locate, preview
 from keras_geo.files._columns import counts_rows, is_unnamed
-from keras_geo.files._names import key, locate, preview
 from keras_geo.files._sheets import Sheet
 
 

@@ -13,8 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_geo._rows import Named
-from keras_geo.files._names import locate
+from keras_geo._data import Table, locate
 from keras_geo.files._numbers import as_text
 from keras_geo.files._sheets import BLOCK_CELLS, Sheet, Source, frame_sheet, numeric_sheet
 
@@ -86,7 +85,7 @@ class Matrix(NamedTuple):
             X, asked = sparse.csc_array(X[:], dtype=np.float32), np.zeros(len(names), bool)
             asked[np.maximum(locate([names[0], *kept], names), 0)] = True
             others = np.array(names, object)[~asked]
-            rest = Named(X[:, ~asked].tocsr(), tuple(others))
+            rest = Table(X[:, ~asked].tocsr(), others.shape, tuple(others))
             X, names = X[:, asked].tocsr(), np.array(names, object)[asked].tolist()
         return Source(self._sheets(X, names), self.about.shape[1], shape, self.coords, rest)
 

@@ -1,15 +1,15 @@
-"""Names as people type them: stray spaces and letter case do not count."""
+"""What a column's name says: whether it is an id, a subject or a position."""
 
 import difflib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-_DECIMAL = re.compile(r"\d+[.,]\d+(e[-+]?\d+)?")
+from keras_geo._data import key, preview
+
 _POSITION = re.compile(r"x?(-?\d+(?:\.\d+)?) ?(?:nm|[uμ]m|cm-1|k?hz|ppm|m?s|da)?")
 _SUBJECT = "subject|patient|participant|person|donor|animal|mouse|individual"
 _ID = re.compile(
@@ -19,12 +19,6 @@ _ID = re.compile(
 _LEAST_POSITIONS = 8
 
 
-def key(name: str) -> str:
-    """Returns the form in which two spellings of a name are equal. "868,0" is "868"."""
-    text = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-    return f"{float(text.replace(',', '.')):.15g}" if _DECIMAL.fullmatch(text) else text
-
-
 def is_id(name: str) -> bool:
     return bool(_ID.fullmatch(key(name)))
 
@@ -32,19 +26,6 @@ def is_id(name: str) -> bool:
 def is_subject(name: str) -> bool:
     """Whether a column's name says whom its rows were taken from."""
     return is_id(name) and bool(re.match(_SUBJECT, key(name)))
-
-
-def locate(wanted: Sequence[str], names: Sequence[str]) -> NDArray[np.intp]:
-    """Returns the place of each wanted name, or -1. Another spelling counts if only it fits."""
-    exact = {name: place for place, name in reversed(list(enumerate(names)))}
-    places = np.array([exact.get(name, -1) for name in wanted], np.intp)
-    if (places < 0).any():
-        loose: dict[str, int] = {}
-        for name in exact.keys() - set(wanted):
-            loose[key(name)] = -1 if key(name) in loose else exact[name]
-        for number in np.flatnonzero(places < 0).tolist():
-            places[number] = loose.get(key(wanted[number]), -1)
-    return places
 
 
 def not_found(option: str, name: str, names: Sequence[str], where: object) -> ValueError:
@@ -85,8 +66,3 @@ def beside_positions(names: Sequence[str]) -> NDArray[np.bool_]:
     if not 0 < others.sum() <= len(names) / 10:
         return np.zeros_like(others)
     return others & (positions(np.array(names)[~others].tolist()) is not None)
-
-
-def preview(names: Sequence[str], count: int = 6) -> str:
-    more = f" and {len(names) - count:,} more" if len(names) > count else ""
-    return ", ".join(repr(str(name)) for name in names[:count]) + more

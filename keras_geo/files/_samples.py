@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keras_geo._data import key, locate, preview
 from keras_geo.files._columns import counts_rows, find_id, is_unnamed
 from keras_geo.files._labels import find_id_column, join_labels, read_target
-from keras_geo.files._names import is_subject, key, locate, not_found, preview
+from keras_geo.files._names import is_subject, not_found
 from keras_geo.files._sheets import Sheet
 
 

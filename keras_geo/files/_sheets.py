@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from keras_geo._rows import Named
+from keras_geo._data import Table
 from keras_geo.files._numbers import as_text, read_numbers
 
 BLOCK_CELLS = 1_000_000
@@ -69,7 +69,7 @@ class Source(NamedTuple):
     described: int = 0
     shape: tuple[int, ...] | None = None
     coords: NDArray | None = None
-    rest: Named | None = None
+    rest: Table | None = None
 
 
 def join(sheets: Iterable[Sheet]) -> Sheet:

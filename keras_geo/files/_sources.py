@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 
 from keras_geo._checks import check_choice
+from keras_geo._data import locate
 from keras_geo.files._columns import table_rows, warn_left_out
 from keras_geo.files._matrices import h5ad_matrix, numpy_matrix
-from keras_geo.files._names import is_id, locate
+from keras_geo.files._names import is_id
 from keras_geo.files._sheets import (
     BLOCK_CELLS,
     Sheet,

@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import pandas as pd
 
+from keras_geo._data import locate, preview
 from keras_geo.files._columns import feature_values, find_id, foot_rows, note_rows, warn_left_out
-from keras_geo.files._names import locate, numbered, preview
+from keras_geo.files._names import numbered
 from keras_geo.files._sheets import Sheet, join
 from keras_geo.files._sources import open_source
 
@@ -45,7 +46,7 @@ def stream_data(
 
 
 def _data_blocks(sheets: Iterator[Sheet], path: object) -> Iterator[Sheet]:
-    """Leaves out what `read_data` would. What looks like a foot waits to see if data follows."""
+    """Leaves out what `read_data` would. Buffers possible footer rows."""
     waiting: list[Sheet] = []
     left_out = []
     for block in sheets:

@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from keras_geo.files._names import is_id, key
+from keras_geo._data import key
+from keras_geo.files._names import is_id
 from keras_geo.files._numbers import as_text, find_mark, read_numbers
 from keras_geo.files._sheets import BLOCK_CELLS, Sheet
 

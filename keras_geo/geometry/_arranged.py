@@ -67,6 +67,9 @@ class Arranged(Geometry):
     def is_lattice(self) -> bool:
         return True
 
+    def ordered(self) -> tuple[Wiring | None, Geometry]:
+        return self._membership if self.reordered else None, self._lattice
+
     def neighbors(self) -> Wiring:
         return self._lattice.neighbors()
 

@@ -7,13 +7,20 @@ import math
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_size
 from keras_geo.geometry._wiring import ProductWiring, Wiring
+
+
+class TargetUse(NamedTuple):
+    """How many rows' targets a geometry was given, and whether they shaped its nodes."""
+
+    rows: int = 0
+    shaped: bool = False
 
 
 class Geometry(ABC):
@@ -76,18 +83,39 @@ class Geometry(ABC):
 
     @property
     def coords(self) -> NDArray[np.float64] | None:
-        """A row of coordinates for each feature, where they were given. Only pictures use them."""
+        """A row of coordinates for each feature, where they were given."""
         return vars(self).get("_coords")
 
     @property
     def saw_target(self) -> bool:
         """Whether this was learned by a function that was given `y`."""
-        return any("_saw_target" in vars(part) for part in (self, *self.factors))
+        return self.target_use.rows > 0
+
+    @property
+    def target_use(self) -> TargetUse:
+        """How far a target took part in learning this geometry, or any of its factors."""
+        uses = [vars(part).get("_target_use", TargetUse()) for part in (self, *self.factors)]
+        return TargetUse(max(use.rows for use in uses), any(use.shaped for use in uses))
 
     @property
     def is_lattice(self) -> bool:
         """Whether a shift by one node is a symmetry, apart from at the ends."""
         return False
+
+    @property
+    def is_ordered(self) -> bool:
+        """Whether every factor is a line or a circle, evenly spaced or not."""
+        return self.is_lattice
+
+    def ordered(self) -> tuple[Wiring | None, Geometry]:
+        """Returns the wiring that puts the features in their order along each line, and the
+        geometry that they then have. The wiring is None where they come in that order.
+        """
+        return None, self
+
+    def with_radius(self, radius: int) -> Geometry:
+        """Returns an ordered geometry whose neighbourhoods reach this many steps."""
+        raise NotImplementedError
 
     def __str__(self) -> str:
         return re.sub(r"<|(?<! )>", "", repr(self))
@@ -123,10 +151,10 @@ def placed_at(geometry: Geometry, coords: NDArray) -> Geometry:
     return geometry
 
 
-def learned_with(geometry: Geometry, y: Any) -> Geometry:
-    """Returns a geometry that has just been learned, with a record of whether `y` was given."""
+def learned_with(geometry: Geometry, y: Any, *, shaped: bool = False) -> Geometry:
+    """Returns a geometry that has just been learned, with a record of any `y` that was given."""
     if y is not None:
-        geometry._saw_target = True
+        geometry._target_use = TargetUse(len(y), shaped)
     return geometry
 
 
@@ -166,6 +194,20 @@ class Product(Geometry):
     @property
     def is_lattice(self) -> bool:
         return all(factor.is_lattice for factor in self._factors)
+
+    @property
+    def is_ordered(self) -> bool:
+        return all(factor.is_ordered for factor in self._factors)
+
+    def ordered(self) -> tuple[Wiring | None, Geometry]:
+        orders, factors = zip(*(factor.ordered() for factor in self._factors), strict=True)
+        if not any(orders):
+            return None, self
+        pairs = zip(orders, self.input_shape, strict=True)
+        return ProductWiring([o or Wiring.identity(size) for o, size in pairs]), Product(*factors)
+
+    def with_radius(self, radius: int) -> Geometry:
+        return Product(*(factor.with_radius(radius) for factor in self._factors))
 
     def neighbors(self) -> Wiring:
         return ProductWiring([factor.neighbors() for factor in self._factors])

@@ -11,9 +11,10 @@ from scipy import sparse
 from scipy.sparse import csgraph
 
 from keras_geo._checks import check_count, check_positive, check_size
+from keras_geo._data import as_names
 from keras_geo.geometry._base import Geometry
 from keras_geo.geometry._coarsening import pair_nodes
-from keras_geo.geometry._names import as_names, match_names
+from keras_geo.geometry._names import match_names
 from keras_geo.geometry._wiring import Wiring, read_matrix
 
 _PROBES = 4

@@ -53,6 +53,9 @@ class _Axis(Geometry):
     def is_lattice(self) -> bool:
         return True
 
+    def with_radius(self, radius: int) -> Geometry:
+        return type(self)(self._n, radius=radius)
+
     def coarsen(self) -> tuple[Geometry, Wiring]:
         pooling = Wiring.from_parents(np.arange(self._n) // 2)
         return type(self)(pooling.shape[1], radius=self._radius), pooling

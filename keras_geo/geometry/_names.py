@@ -1,15 +1,16 @@
 """Matches the names in edges and groups to the columns of a table."""
 
-import re
 import warnings
 from collections.abc import Iterable, Sequence
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from keras_geo._checks import check_size
+from keras_geo._data import as_names, locate
 
 
 class Match(NamedTuple):
@@ -17,12 +18,6 @@ class Match(NamedTuple):
     """The columns' names, or None where they go by number."""
     columns: sparse.csr_array
     """`(mentions, columns)`: the columns that each mention refers to."""
-
-
-def as_names(names: Iterable[Any]) -> tuple[str, ...]:
-    if isinstance(names, str):
-        raise TypeError(f"Expected a list of names, but received the text {names!r}. Pass a list.")
-    return tuple(map(str, names))
 
 
 def row_names(table: Any) -> tuple[str, ...] | None:
@@ -33,7 +28,7 @@ def row_names(table: Any) -> tuple[str, ...] | None:
 
 
 def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: str) -> Match:
-    """Finds each mention among `names`, ignoring spaces around either.
+    """Finds each mention among `names`, by the rule of `locate`.
 
     Without `names`, integers are column numbers, and anything else is numbered in the order
     of its first mention. A name that repeats matches each of its columns.
@@ -48,31 +43,24 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
     if not known:
         raise ValueError(f"{what} names no features. List at least one.")
     check_size(what, nodes=len(known))
-    numbers: dict[str, int] = {}
-    owners = np.array([numbers.setdefault(_key(name), len(numbers)) for name in known])
-    keys = list(map(_key, keys))
-    found = np.array([numbers.get(key, -1) for key in keys], np.intp)
-    unknown = list(dict.fromkeys(key for key in keys if key not in numbers))
+    owners, distinct = pd.factorize(np.array([name.strip() for name in known], object))
+    found = locate(keys, distinct.tolist())
+    unknown = list(dict.fromkeys(key for key, index in zip(keys, found, strict=True) if index < 0))
     if keys and (found < 0).all():
         raise ValueError(
             f"{what} names {unknown[:3]}, and none of its names is among {list(known[:3])} and "
-            "the rest. Use the same kind of name, in the same letter case, in both."
+            "the rest. Use the same kind of name in both."
         )
     if unknown:
         warnings.warn(
             f"{what} has {len(unknown):,} unknown names, such as {unknown[:3]}. They are left out.",
             stacklevel=3,
         )
-    return Match(known, _one_hot(found, len(numbers)) @ _one_hot(owners, len(numbers)).T)
+    return Match(known, _one_hot(found, len(distinct)) @ _one_hot(owners, len(distinct)).T)
 
 
 def _is_whole(mention: Any) -> bool:
     return isinstance(mention, float | np.floating) and mention.is_integer()
-
-
-def _key(name: str) -> str:
-    """A column called "400.0" is the one that the number 400 refers to."""
-    return re.sub(r"^(\d+)\.0$", r"\1", name.strip())
 
 
 def _one_hot(numbers: Any, count: int) -> sparse.csr_array:

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from keras_geo._packing import array_from_config, array_to_config, check_intact
+from keras_geo._checks import check_count
+from keras_geo._formats import Config, array_from_config, array_to_config, check_intact
 from keras_geo.geometry._arranged import Arranged
-from keras_geo.geometry._base import Geometry, Product, learned_with, placed_at
+from keras_geo.geometry._base import Geometry, Product, TargetUse, placed_at
 from keras_geo.geometry._cover import Cover
 from keras_geo.geometry._graph import Graph, Network
 from keras_geo.geometry._groups import Groups
@@ -16,8 +17,6 @@ from keras_geo.geometry._lattices import Circle, Grid, Line
 from keras_geo.geometry._metric import Mesh, MetricSpace, Points, Spatial, Sphere
 from keras_geo.geometry._storage import wiring_from_config, wiring_to_config
 from keras_geo.geometry._uneven import UnevenLine
-
-Config = dict[str, Any]
 
 _UNLIKE = "The parts of a stored geometry differ in size"
 # The tags are stored, so they outlast any class's name.
@@ -52,7 +51,7 @@ def geometry_to_config(geometry: Geometry) -> Config:
         "kind": kind,
         "feature_names": geometry.feature_names,
         "coords": None if geometry.coords is None else array_to_config(geometry.coords),
-        "saw_target": geometry.saw_target,
+        "target_use": list(geometry.target_use),
         **_state(geometry),
     }
 
@@ -65,7 +64,9 @@ def geometry_from_config(config: Config) -> Geometry:
     check_intact(names is None or (len(names),) == geometry.input_shape, _UNLIKE)
     if config["coords"] is not None:
         placed_at(geometry, array_from_config(config["coords"]).reshape(geometry.num_nodes, -1))
-    return learned_with(geometry, config["saw_target"] or None)
+    rows, shaped = config["target_use"]
+    geometry._target_use = TargetUse(check_count("target_use", rows, minimum=0), bool(shaped))
+    return geometry
 
 
 def _state(geometry: Geometry) -> Config:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from keras_geo._checks import check_count, check_size
-from keras_geo._packing import FORMAT_VERSION, check_intact, pack, reading, unpack
+from keras_geo._formats import FORMAT_VERSION, check_intact, pack, reading, unpack
 from keras_geo.geometry._wiring import ProductWiring, Wiring
 
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import ndimage
 
 from keras_geo._checks import check_size
-from keras_geo.geometry._base import Geometry
+from keras_geo.geometry._base import Geometry, placed_at
 from keras_geo.geometry._wiring import Wiring
 
 _GAP_RATIO = 2.5
@@ -34,12 +34,29 @@ class UnevenLine(Geometry):
         return self._order.shape
 
     @property
-    def ordering(self) -> Wiring | None:
-        """The wiring from the features to their places, or None where they come in order."""
+    def is_ordered(self) -> bool:
+        return True
+
+    @property
+    def segments(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        """For each place in order, the first and the last place on its side of any gaps."""
+        places = np.arange(self.num_nodes)
+        last = np.flatnonzero(self._ends == places)
+        numbers = np.searchsorted(last, places)
+        return np.append(0, last + 1)[numbers], last[numbers]
+
+    def ordered(self) -> tuple[Wiring | None, Geometry]:
         places = np.arange(self.num_nodes)
         if np.array_equal(self._order, places):
-            return None
-        return Wiring(self._order, places, shape=(self.num_nodes, self.num_nodes))
+            return None, self
+        line = UnevenLine(places, self._ends)
+        order = Wiring(self._order, places, shape=(self.num_nodes, self.num_nodes))
+        return order, line if self.coords is None else placed_at(line, self.coords[self._order])
+
+    def with_radius(self, radius: int) -> Geometry:
+        return UnevenLine(
+            self._order, np.minimum(np.arange(self.num_nodes) + radius, self.segments[1])
+        )
 
     def neighbors(self) -> Wiring:
         places = np.arange(self.num_nodes)
@@ -54,13 +71,11 @@ class UnevenLine(Geometry):
         )
 
     def coarsen(self) -> tuple[Geometry, Wiring]:
-        places = np.arange(self.num_nodes)
-        last = np.flatnonzero(self._ends == places)
-        stretches = np.searchsorted(last, places)
-        leads = (places - np.append(0, last + 1)[stretches]) % 2 == 0
+        places, (first, last) = np.arange(self.num_nodes), self.segments
+        leads = (places - first) % 2 == 0
         parents = np.cumsum(leads) - 1
         # As on an even line, a neighbourhood spans as many nodes at each level.
-        ends = np.minimum(parents + self._ends - places, parents[last][stretches])[leads]
+        ends = np.minimum(parents + self._ends - places, parents[last])[leads]
         coarse = UnevenLine(np.arange(len(ends)), np.maximum.accumulate(ends))
         return coarse, Wiring(self._order, parents, shape=(self.num_nodes, len(ends)))
 

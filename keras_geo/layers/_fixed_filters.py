@@ -8,10 +8,10 @@ import numpy as np
 from keras import activations, ops
 
 from keras_geo._checks import check_count, check_finite, check_flags
-from keras_geo._packing import array_from_config, array_to_config
-from keras_geo.geometry import Geometry, as_geometry
-from keras_geo.geometry._klein import filter_bank
+from keras_geo._formats import array_from_config, array_to_config
+from keras_geo.geometry import Geometry, as_geometry, filter_bank
 from keras_geo.layers._wired import Shape, Tensor
+from keras_geo.layers.kernels import conv
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -82,7 +82,7 @@ class FixedFilters(keras.layers.Layer):
             x = ops.take(x, places.astype(np.int32), axis=axis)
         kernel = np.einsum("yxn,cd->yxcnd", self.bank, np.eye(channels, dtype=np.float32))
         kernel = ops.convert_to_tensor(kernel.reshape(size, size, channels, -1), x.dtype)
-        y = ops.conv(x, kernel, padding="valid", data_format="channels_last")
+        y = conv(x, kernel)
         return self.activation(ops.reshape(y, (-1, *self.compute_output_shape(inputs.shape)[1:])))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:

@@ -11,9 +11,9 @@ from keras import ops
 
 from keras_geo._checks import check_flags
 from keras_geo.geometry import Wiring
-from keras_geo.kernels import SharedProduct
 from keras_geo.layers._local import LocalLayer
 from keras_geo.layers._wired import Shape, Tensor
+from keras_geo.layers.kernels import SharedProduct
 
 
 @keras.saving.register_keras_serializable("keras_geo")

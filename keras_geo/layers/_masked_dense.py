@@ -1,19 +1,16 @@
 """The local layer with a separate weight for every edge."""
 
 from collections.abc import Callable, Iterable
-from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import keras
 import numpy as np
 from keras import ops
 
-from keras_geo.kernels import SparseProduct
-from keras_geo.kernels._indexing import to_batch_first, to_node_major
 from keras_geo.layers._local import LocalLayer
 from keras_geo.layers._wired import Shape, Tensor
-
-_LAID_OUT: ContextVar[dict[Any, list[Tensor]] | None] = ContextVar("laid_out", default=None)
+from keras_geo.layers.kernels import SparseProduct, to_batch_first, to_node_major
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -63,11 +60,28 @@ class MaskedDense(LocalLayer):
         )
 
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
-        x = to_node_major(self._read(inputs, mask))
-        if blocks := (_LAID_OUT.get() or {}).get(self):
-            y = self._product.apply(x, blocks, *self.kernel.shape[1:])
-        else:
-            y = self._product(x, self.kernel, fast_gradient=training is not False)
+        multiply = partial(self._product, kernel=self.kernel, fast_gradient=training is not False)
+        return self._apply(multiply, inputs, mask=mask)
+
+    def serving_call(self) -> Callable[..., Tensor]:
+        """Returns what `call` computes with today's kernel, which is laid out only once."""
+        blocks = [
+            keras.Variable(block, dtype=self.compute_dtype, trainable=False)
+            for block in self._product.lay_out(ops.cast(self.kernel, self.compute_dtype))
+        ]
+        _, c_in, c_out = self.kernel.shape
+        return partial(
+            self._apply, partial(self._product.apply, blocks=blocks, c_in=c_in, c_out=c_out)
+        )
+
+    def _apply(
+        self,
+        multiply: Callable[[Tensor], Tensor],
+        inputs: Tensor,
+        training: Any = None,
+        mask: Tensor = None,
+    ) -> Tensor:
+        y = multiply(to_node_major(self._read(inputs, mask)))
         return self._finish(to_batch_first(self._activate(y)), inputs)
 
     def _bias_like_output(self) -> Tensor:
@@ -75,23 +89,3 @@ class MaskedDense(LocalLayer):
 
     def _layout(self) -> Iterable[Any]:
         return (self.wiring.shape, *self.wiring.edges[:2])
-
-
-def for_serving(model: keras.Model) -> Callable[[Tensor], Any]:
-    """Returns the model's inference function, with today's masked kernels laid out once."""
-    laid_out = {}
-    for layer in model._flatten_layers():
-        if type(layer) is MaskedDense and layer.built:
-            blocks = layer._product.lay_out(ops.cast(layer.kernel, layer.compute_dtype))
-            laid_out[layer] = [
-                keras.Variable(b, dtype=layer.compute_dtype, trainable=False) for b in blocks
-            ]
-
-    def infer(x: Tensor) -> Any:
-        token = _LAID_OUT.set(laid_out)
-        try:
-            return model(x, training=False)
-        finally:
-            _LAID_OUT.reset(token)
-
-    return infer

@@ -7,8 +7,8 @@ import numpy as np
 from keras import ops
 
 from keras_geo._checks import check_choice
-from keras_geo.kernels import Resampler
 from keras_geo.layers._wired import Shape, Tensor, WiredLayer, by_node
+from keras_geo.layers.kernels import Resampler
 
 
 class _Resampling(WiredLayer):

@@ -8,9 +8,8 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_geo.geometry import Geometry, Wiring
-from keras_geo.geometry._storage import fingerprint, wiring_from_config, wiring_to_config
-from keras_geo.kernels import Resampler
+from keras_geo.geometry import Geometry, Wiring, fingerprint, wiring_from_config, wiring_to_config
+from keras_geo.layers.kernels import Resampler
 
 Tensor = Any
 Shape = tuple[Any, ...]

@@ -1,7 +1,7 @@
 """Geometries learned from the columns of a table."""
 
-from keras_geo.learn._discovery import discover
+from keras_geo.learn._discovery import discover, find_lattice
 from keras_geo.learn._mapper import Mapper, from_mapper
 from keras_geo.learn._neighbors import from_neighbors
 
-__all__ = ["Mapper", "discover", "from_mapper", "from_neighbors"]
+__all__ = ["Mapper", "discover", "find_lattice", "from_mapper", "from_neighbors"]

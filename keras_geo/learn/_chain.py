@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csgraph
 
-from keras_geo.geometry._search import Neighborhood, Pairs
+from keras_geo.geometry import Neighborhood, Pairs
 
 _CANDIDATES = 16
 

@@ -11,8 +11,8 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
 
 from keras_geo._checks import check_choice, check_count
-from keras_geo.geometry._search import Neighborhood, Pairs
-from keras_geo.learn._tables import read_table
+from keras_geo.geometry import Neighborhood, Pairs
+from keras_geo.learn._summary import summarize
 
 Metric = str | Callable[[NDArray, NDArray], float]
 Indices = NDArray[np.intp]
@@ -40,7 +40,7 @@ class Columns:
         self.metric = metric
         self.random_state = random_state
         centred = metric == "correlation"
-        table, self.names, self.reader = read_table(X, mix=self.is_euclidean, center=centred)
+        table, self.names, self.reader = summarize(X, mix=self.is_euclidean, center=centred)
         points = table.T.copy()
         self.blank: Any = np.zeros(len(points), bool)
         if metric in _ANGULAR:

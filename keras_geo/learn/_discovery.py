@@ -9,19 +9,17 @@ from numpy.typing import NDArray
 from scipy import spatial, stats
 from sklearn.preprocessing import normalize
 
-from keras_geo.geometry import Circle, Geometry, Grid, Line, Wiring
-from keras_geo.geometry._arranged import Arranged
-from keras_geo.geometry._base import learned_with
+from keras_geo.geometry import Arranged, Circle, Geometry, Grid, Line, Wiring, learned_with
 from keras_geo.learn._chain import candidate_pairs, chain
 from keras_geo.learn._mapper import from_mapper
 from keras_geo.learn._sheet import sheet
-from keras_geo.learn._tables import read_table
+from keras_geo.learn._summary import summarize
 
 Points = NDArray[np.float64]
 Places = NDArray[np.intp]
 
-_MIN_FIT = {1: 0.8, 2: 0.6}
-"""By the number of axes. On a line, noise fits to 0.2, and small clusters to 0.6."""
+_MIN_AGREEMENT = {1: 0.8, 2: 0.6}
+"""By the number of axes. On a line, noise reaches 0.2, and small clusters 0.6."""
 
 _FAR = 4
 _MIN_SIDE = _FAR + 2
@@ -32,7 +30,7 @@ _PROBES = 1_000
 _MANY_COLUMNS = 2_000
 # Of a column's four nearest, over 0.55 choose it too on a noisy lattice, and 0.2 among genes.
 _MUTUAL = 0.4
-# Another order must fit this much better than the given one to replace it.
+# Another order replaces the given one only if its agreement is this much higher.
 _MARGIN = 0.1
 
 
@@ -63,22 +61,22 @@ def discover(X: Any, y: Any = None) -> Geometry:
 
 def find_lattice(X: Any) -> Arranged | None:
     """Returns the lattice that the columns form, if there is one. Needs no giotto-tda."""
-    table, names, _ = read_table(X)
+    table, names, _ = summarize(X)
     table = table[np.random.default_rng(0).permutation(len(table))[:_MAX_ROWS]]
     varied = np.flatnonzero(np.ptp(table, axis=0))
     if len(varied) < _MIN_COLUMNS or len(table) < _MIN_ROWS:
         return None
     points, columns = _points(table), np.arange(table.shape[1])
     # Grids are tried first, because their rows are lines.
-    fits = ((_fit(points, cells), cells) for cells in _given_orders(columns))
-    fit, cells = next((pair for pair in fits if pair[0]), (0.0, columns))
+    scored = ((_agreement(points, cells), cells) for cells in _given_orders(columns))
+    agreement, cells = next((pair for pair in scored if pair[0]), (0.0, columns))
     membership = Wiring.identity(len(columns))
-    if fit < 1 - _MARGIN:
+    if agreement < 1 - _MARGIN:
         better, places = _new_order(table[:, varied], points[varied])
-        if better > fit + _MARGIN:
-            fit, cells = better, _cells(places, varied)
+        if better > agreement + _MARGIN:
+            agreement, cells = better, _cells(places, varied)
             membership = _membership(places, varied, len(columns))
-    return Arranged(_lattice(points, cells), membership, fit, names) if fit else None
+    return Arranged(_lattice(points, cells), membership, agreement, names) if agreement else None
 
 
 def _points(table: NDArray[np.float64]) -> Points:
@@ -97,7 +95,7 @@ def _given_orders(columns: Places) -> Iterator[Places]:
 
 
 def _new_order(table: NDArray[np.float64], points: Points) -> tuple[float, Places]:
-    """Returns the fit of a new layout on a third of the rows, held out, and its places."""
+    """Returns the agreement of a new layout on a third of the rows, held out, and its places."""
     held, rest = map(_points, np.split(table, [len(table) // 3]))
     columns = np.arange(len(points))
     if len(points) > _MANY_COLUMNS and not _nearness_holds(rest, held):
@@ -105,9 +103,11 @@ def _new_order(table: NDArray[np.float64], points: Points) -> tuple[float, Place
     pairs = candidate_pairs(rest)
     for lay_out in (partial(sheet, ridge=0.1), partial(sheet, ridge=0.01), chain):
         trial = lay_out(rest, pairs)
-        if fit := _fit(held, _cells(trial, columns)):
+        if agreement := _agreement(held, _cells(trial, columns)):
             layouts = (lay_out(points, candidate_pairs(points)), trial)
-            return fit, max(layouts, key=lambda places: _fit(points, _cells(places, columns)))
+            return agreement, max(
+                layouts, key=lambda places: _agreement(points, _cells(places, columns))
+            )
     return 0.0, trial
 
 
@@ -137,7 +137,7 @@ def _cells(places: Places, columns: Places) -> Places:
     return cells
 
 
-def _fit(points: Points, cells: Places) -> float:
+def _agreement(points: Points, cells: Places) -> float:
     """The share of columns that are nearer to all their neighbours than to those `_FAR` away.
 
     It is 0 where it is too low for a lattice.
@@ -161,8 +161,8 @@ def _fit(points: Points, cells: Places) -> float:
     far = likeness(_FAR).reshape(2, cells.ndim, -1).max(axis=0)
     passed = likeness(1).min(axis=0) > far.max(axis=0)
     passed = passed[~np.ma.getmaskarray(far).any(axis=0)].compressed()
-    fit = float(passed.mean()) if len(passed) > len(probes) / 2 else 0.0
-    return fit if fit >= _MIN_FIT[cells.ndim] else 0.0
+    agreement = float(passed.mean()) if len(passed) > len(probes) / 2 else 0.0
+    return agreement if agreement >= _MIN_AGREEMENT[cells.ndim] else 0.0
 
 
 def _lattice(points: Points, cells: Places) -> Geometry:

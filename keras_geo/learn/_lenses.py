@@ -9,6 +9,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 from keras_geo._checks import check_choice
+from keras_geo._data import holds_classes
 from keras_geo.learn._columns import Columns
 
 _LANDMARKS = 32
@@ -63,7 +64,8 @@ def _association(columns: Columns, y: Any) -> NDArray[np.float64]:
             f'`lens="target"` needs a target for each of the {rows} rows, but y is {y!r}. '
             "Pass y, with no missing values."
         )
-    targets = y.reshape(rows, -1) if y.dtype.kind == "f" else y.reshape(rows, 1) == np.unique(y)
+    y = y.reshape(rows, -1)
+    targets = np.hstack([c[:, None] == np.unique(c) for c in y.T]) if holds_classes(y) else y
     targets = normalize(columns.reader @ (targets - targets.mean(axis=0)), axis=0)
     correlations = normalize(columns.points - columns.points.mean(axis=1, keepdims=True)) @ targets
     return correlations @ np.linalg.svd(correlations, full_matrices=False).Vh[0]

@@ -10,9 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_random_state
 
 from keras_geo._checks import check_choice, check_count
-from keras_geo.geometry import Geometry, Wiring
-from keras_geo.geometry._base import learned_with
-from keras_geo.geometry._cover import Cover, shared_features
+from keras_geo.geometry import Cover, Geometry, Wiring, learned_with, shared_features
 from keras_geo.learn._clustering import MAX_SET, NOISE, Clustering
 from keras_geo.learn._columns import Columns, Indices, Metric
 from keras_geo.learn._giotto import giotto_mapper
@@ -75,7 +73,7 @@ class Mapper(BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learns from `X`, of shape `(samples, features)`.
 
-        Only `lens="target"` reads `y`: floats as quantities, and anything else as classes.
+        Only `lens="target"` reads `y`, as classes or quantities by the rule of `compare`.
         """
         self._check_options()
         columns = Columns(X, self.metric, check_random_state(self.random_state))
@@ -94,7 +92,11 @@ class Mapper(BaseEstimator):
             if not levels or membership.shape[1] < levels[-1].shape[1]:
                 levels.append(membership)
         poolings = [shared_features(fine, coarse) for fine, coarse in pairwise(levels)]
-        self.geometry_: Geometry = learned_with(Cover(levels, poolings, columns.names), y)
+        self.geometry_: Geometry = learned_with(
+            Cover(levels, poolings, columns.names),
+            y,
+            shaped=not isinstance(self.lens, str) or self.lens != "pca",
+        )
         return self
 
     def _check_options(self) -> None:

@@ -4,9 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from keras_geo.geometry import Geometry
-from keras_geo.geometry._base import learned_with
-from keras_geo.geometry._metric import Spatial
+from keras_geo.geometry import Geometry, Spatial, learned_with
 from keras_geo.learn._columns import Columns, Metric
 
 

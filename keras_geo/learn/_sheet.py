@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse import csgraph, linalg
 from sklearn.metrics import pairwise_distances_argmin
 
-from keras_geo.geometry._search import Pairs
+from keras_geo.geometry import Pairs
 
 _LANDMARKS = 200
 _BLOCK_VALUES = 4_000_000
@@ -65,7 +65,7 @@ def _regression_weights(
 
 
 def _sides_of_squares(weights: sparse.csr_array) -> sparse.csr_array:
-    """Links the points that choose each other and lie on a square. One false link folds a sheet."""
+    """Keeps only mutual edges in 4-cycles, since a false edge distorts the embedding."""
     links = (weights.minimum(weights.T) > 0).astype(float)
     walks, degrees = (links @ links @ links).multiply(links).tocoo(), links.sum(axis=1)
     # Of the walks of three steps between a link's ends, all but these go round a square.

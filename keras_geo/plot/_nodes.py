@@ -7,9 +7,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from keras_geo.evaluate import Explanation
-from keras_geo.geometry import Geometry, Line, Wiring
-from keras_geo.geometry._regions import regions
-from keras_geo.geometry._uneven import UnevenLine
+from keras_geo.geometry import Geometry, Wiring, regions
 from keras_geo.plot._positions import lay_out, positions
 
 _MAX_NODES = 300
@@ -25,10 +23,8 @@ class NodeGraph(NamedTuple):
 
 def node_graph(explanation: Explanation) -> NodeGraph:
     table, geometry = explanation.nodes.head(_MAX_NODES), explanation.geometry
-    geometry = getattr(geometry, "lattice", geometry)
+    geometry = geometry.ordered()[1]
     spots = positions(geometry) if _has_places(geometry) else None
-    if isinstance(geometry, UnevenLine) and spots is not None:
-        geometry, spots = Line(geometry.num_nodes), np.sort(spots, axis=0)
     numbers, level = table["number"].to_numpy(), geometry
     for region in regions(geometry):
         if region.shape[1] == len(explanation.nodes):

@@ -34,7 +34,6 @@ def importance(explanation: Explanation) -> Picture:
     network, it draws the leading features as bars.
     """
     geometry, values = explanation.geometry, explanation.on_geometry
-    geometry = getattr(geometry, "lattice", geometry)
     factors = geometry.factors
     if geometry.is_lattice and len(factors) == 2:
         picture, (axes,) = new_picture(1, 5.6, 4.6)
@@ -47,7 +46,7 @@ def importance(explanation: Explanation) -> Picture:
         return _bars(explanation)
     picture, panels = new_picture(len(placed), 3.5 + 3.5 * len(placed), 3.8)
     for axes, axis in zip(panels, placed, strict=True):
-        own = np.moveaxis(values.reshape(geometry.input_shape), axis, 0)
+        own = np.moveaxis(values.reshape([f.input_shape[0] for f in factors]), axis, 0)
         _draw_factor(axes, factors[axis], own.reshape(len(own), -1).sum(axis=1))
     return picture
 

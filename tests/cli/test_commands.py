@@ -14,8 +14,8 @@ from click.testing import CliRunner
 
 import keras_geo as kg
 from keras_geo_cli._options import cli
-from tests.evaluate.tables import people, shifted
 from tests.support import needs_tensorflow, normal, run_python
+from tests.tables import people, shifted
 
 pytestmark = needs_tensorflow
 

@@ -1,18 +1,21 @@
 """`compare` finds a geometry that is there, and nothing where there is nothing."""
 
+import joblib
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import sparse, stats
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import KFold, TimeSeriesSplit
+from sklearn.model_selection import GridSearchCV, KFold, TimeSeriesSplit
 
 import keras_geo as kg
-from keras_geo.evaluate import _baselines, _choice
-from keras_geo.evaluate._scoring import Scorer
-from tests.evaluate.tables import motifs, people, shifted
+from keras_geo.estimators import _choice
+from keras_geo.evaluate import _baselines
+from keras_geo.evaluate._comparison import _verdict
+from keras_geo.evaluate._scoring import Interval, Scorer
 from tests.support import normal
+from tests.tables import motifs, people, shifted
 
 QUICK = {"width": 0.1, "cv": 3}
 
@@ -70,7 +73,7 @@ def test_the_geometry_is_learned_from_each_folds_training_rows(monkeypatch):
     monkeypatch.setattr(_choice, "from_neighbors", lambda X: seen.append(X) or kg.from_neighbors(X))
     X, y = shifted()
     kg.compare(X, y, geometry="neighbors", cv=TimeSeriesSplit(2), baselines=False, width=0.1)
-    assert [table.values.tolist() for table in seen] == [X[:20].tolist(), X[:40].tolist()]
+    assert [table.rows.tolist() for table in seen] == [X[:20].tolist(), X[:40].tolist()]
 
 
 @pytest.mark.parametrize("learn", [kg.from_mapper, kg.from_neighbors, kg.discover])
@@ -104,11 +107,16 @@ def test_the_shortcuts_in_the_baselines_equal_the_plain_models():
     X, new, y = (
         normal(*shape, seed=i).astype(float) for i, shape in enumerate([(30, 90), (5, 90), (30, 1)])
     )
-    problem = _baselines.Problem(X, y, np.ones(30), [], 0)
-    pls = PLSRegression(3, scale=False).fit(X, y).predict(new)
-    np.testing.assert_allclose(next(_baselines._pls(problem, new, 2)), pls, atol=1e-6)
-    ridge = Ridge(90).fit(X, y).predict(new).reshape(-1, 1)
-    np.testing.assert_allclose(next(_baselines._ridge(problem, new, 2)), ridge, atol=1e-6)
+    y, folds = y + X[:, :5].sum(1, keepdims=True), list(KFold(3).split(X))
+    problem = _baselines.Problem(X, y, False, folds, 0)
+    for baseline, model, grid in [
+        (_baselines._pls, PLSRegression(scale=False), {"n_components": range(1, 19)}),
+        (_baselines._ridge, Ridge(), {"alpha": 90 * np.logspace(2, -7, 10)}),
+    ]:
+        plain = GridSearchCV(model, grid, scoring="neg_mean_squared_error", cv=folds).fit(X, y)
+        [(loss, predict)] = baseline(problem, new)
+        assert loss == pytest.approx(-10 * plain.best_score_)
+        np.testing.assert_allclose(predict().ravel(), plain.predict(new).ravel(), atol=1e-4)
 
 
 @pytest.mark.parametrize(
@@ -135,7 +143,7 @@ def test_splits_that_cannot_work_are_explained():
 def test_baselines_may_take_logarithms_of_counts(form):
     X = np.exp(2 * normal(120, 4)).astype(float)
     y = np.log1p(4 * X[:, :1] / np.median(X))
-    problem = _baselines.Problem(form(X[:80]), y[:80], np.ones(80), list(KFold(2).split(y[:80])), 0)
+    problem = _baselines.Problem(form(X[:80]), y[:80], False, list(KFold(2).split(y[:80])), 0)
     found = dict(_baselines.predict_baselines(problem, form(X[80:])))
     assert np.abs(found["ridge"] - y[80:]).max() < 0.2
 
@@ -155,3 +163,60 @@ def test_random_quantities_score_no_better_than_a_guess(grouped):
     y = normal(40, seed=5)[groups if grouped else slice(None)]
     errors = kg.compare(X, y, groups=groups, baselines=False, **QUICK).table["error"]
     assert errors["keras_geo"] > 0.9 * errors["no features"]
+
+
+def test_a_rare_class_is_scored():
+    X, y = shifted(12_000, 4, gap=8)
+    y[[5, 3_001, 7_003, 11_000]] = 2
+    errors = kg.compare(X, y, geometry="line(4)", baselines=False, width=0.02).table["error"]
+    assert errors["no features"] == pytest.approx(200 / 3)
+    assert 30 < errors["keras_geo"] < 40
+
+
+@pytest.mark.parametrize("counts", [(15, 7), (11, 11), (9, 5, 4)])
+def test_a_guess_scores_chance(counts):
+    y = np.repeat(range(len(counts)), counts)
+    table = kg.compare(normal(len(y), 3), y, baselines=False, width=0.02).table
+    assert table.loc["no features", "error"] == pytest.approx(100 - 100 / len(counts))
+
+
+def test_intervals_on_six_rows_are_possible():
+    table = kg.compare(*shifted(6, 3, gap=9), baselines=False, width=0.02).table
+    assert table[["low", "high"]].stack().between(0, 100).all()
+    assert table[["difference_low", "difference_high"]].stack().between(-100, 100).all()
+
+
+def test_too_few_rows_cannot_tell_what_more_rows_can():
+    X, y = motifs(90)
+    result = kg.compare(X[:10], y[:10], geometry="circle(96)", width=0.1)
+    shuffled = result.table.loc["shuffled columns"]
+    assert shuffled["difference_low"] < 0 < shuffled["error"] / 10 < shuffled["difference_high"]
+    assert result.verdict == "cannot tell"
+
+
+@pytest.mark.parametrize(
+    ("gap", "verdict"),
+    [
+        ((5, 1, 9), "helps"),
+        ((5, -1, 11), "cannot tell"),
+        ((0, -3, 3), "cannot tell"),
+        ((0, -1.9, 1.9), "does not help"),
+        ((0.1, 0.05, 0.15), "does not help"),
+    ],
+)
+def test_the_verdict_follows_the_documented_rule(gap, verdict):
+    assert _verdict(Interval(*gap), shuffled=20, guess=50) == verdict
+
+
+def test_a_table_of_settings_says_what_its_error_is_for():
+    X = np.repeat(normal(4, 6), 10, axis=0)
+    result = kg.compare(X, np.repeat([0, 1, 1, 0], 10), baselines=False, **QUICK)
+    assert result.table.loc["keras_geo", "error"] == 0
+    assert "repeat 4 settings" in result.summary
+
+
+def test_joblibs_multiprocessing_backend_gives_the_same_table():
+    X, y = shifted()
+    expected = kg.compare(X, y, baselines=False, **QUICK).table
+    with joblib.parallel_config("multiprocessing", n_jobs=2):
+        pd.testing.assert_frame_equal(kg.compare(X, y, baselines=False, **QUICK).table, expected)

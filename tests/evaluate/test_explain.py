@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import keras_geo as kg
-from tests.evaluate.tables import motifs, shifted
 from tests.support import normal
+from tests.tables import motifs, shifted
 
 
 def test_each_class_points_to_its_own_gene_and_pathway():

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import keras_geo as kg
-from keras_geo._packing import pack
+from keras_geo._formats import pack
 from keras_geo.geometry._storage import wiring_from_config, wiring_to_config
 from tests.support import dense, masks, pathways
 

@@ -129,3 +129,23 @@ def test_a_norm_over_unshared_edges_is_refused():
     wiring = (cloud(5) * kg.Line(4)).neighbors()
     with pytest.raises(ValueError, match="would span all"):
         GeoConv(wiring, share_weights=(False, True), kernel_constraint="max_norm")
+
+
+@pytest.mark.parametrize("shape", [(5,), (5, 2)])
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: kg.layers.MaskedDense(np.ones((5, 3)), channels=2),
+        lambda: kg.layers.MaskedDense(np.ones((5, 3))),
+        lambda: kg.layers.GeoConv(kg.Line(5).neighbors(), 2),
+        lambda: kg.layers.Pooling(kg.Line(5).coarsen()[1]),
+        lambda: kg.layers.Pooling(np.ones((5, 3)), "max"),
+        lambda: kg.layers.Unpooling(kg.Line(10).coarsen()[1]),
+    ],
+)
+def test_a_layer_builds_after_masking_in_a_functional_model(make, shape):
+    inputs, layer, x = keras.Input(shape), make(), normal(4, *shape)
+    x[0], x[1, 2:] = 0, 0
+    model = keras.Model(inputs, layer(keras.layers.Masking()(inputs)))
+    expected = layer(keras.layers.Masking()(x))
+    assert_all_close([model.predict(x, verbose=0)], [expected])

@@ -7,8 +7,8 @@ import pytest
 from keras import ops
 
 import keras_geo as kg
-from keras_geo.kernels import SharedProduct, _shared
 from keras_geo.layers import GeoConv
+from keras_geo.layers.kernels import SharedProduct, _shared
 from tests.support import assert_all_close, cloud, normal, star, value_and_gradients
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from keras import ops
 
 import keras_geo as kg
-from keras_geo.kernels import SparseProduct, _product
+from keras_geo.layers.kernels import SparseProduct, _product
 from tests.support import assert_all_close, cloud, masks, normal, star, value_and_gradients
 
 WIRINGS = {

@@ -34,5 +34,5 @@ def test_constant_columns_have_no_neighbours_and_names_are_kept(varied):
 def test_bad_input_is_explained():
     with pytest.raises(ValueError, match=r"`num_neighbors` must be .* it is 0"):
         kg.from_neighbors(normal(5, 5), num_neighbors=0)
-    with pytest.raises(ValueError, match="`X` is NaN in row 0 of column 1"):
-        kg.from_neighbors([[0, np.nan], [1, 2]])
+    with pytest.raises(ValueError, match="X is inf in row 0 of column 1"):
+        kg.from_neighbors([[0, np.inf], [1, 2]])

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 
 import keras_geo as kg
-from tests.evaluate.tables import shifted
 from tests.support import cloud, dense, normal, pathways
+from tests.tables import shifted
 
 
 def explained(geometry, *shape):

@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 import keras_geo as kg
-from tests.evaluate.tables import shifted
+from tests.tables import shifted
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 CHROMIUM = (
@@ -38,7 +38,7 @@ def test_nodes_list_their_columns_in_a_browser(tmp_path):
             page.on(event, lambda what: events.append(what))
         page.goto(path.as_uri())
         assert page.inner_text("h1") == HOSTILE
-        assert "erdict" in page.locator("h2").first.inner_text()
+        assert page.locator("h2").first.inner_text().startswith("No verdict")
         assert (
             page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 3
         )

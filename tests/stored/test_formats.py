@@ -9,8 +9,8 @@ import keras
 import numpy as np
 import pytest
 
-from keras_geo._packing import FORMAT_VERSION
-from keras_geo_cli import _folder
+from keras_geo._formats import FORMAT_VERSION
+from keras_geo.saving import read_version
 from tests.stored.answers import answers
 
 FOLDERS = [Path(__file__).parent / f"format{n}" for n in range(1, FORMAT_VERSION + 1)]
@@ -55,4 +55,4 @@ def test_a_folder_in_a_newer_format_is_refused(tmp_path):
     version = shutil.copytree(FOLDERS[0] / "command_line" / "1", tmp_path / "1")
     (version / "fit.json").write_text(json.dumps({"version": 999}))
     with pytest.raises(ValueError, match=r"format 999.*Upgrade"):
-        _folder.read(tmp_path)
+        read_version(tmp_path)

@@ -12,13 +12,13 @@ import pandas as pd
 from click.testing import CliRunner
 
 import keras_geo as kg
-from keras_geo._packing import FORMAT_VERSION
-from keras_geo.models import _normalizing, _responses, _scaling
+from keras_geo._formats import FORMAT_VERSION
+from keras_geo.layers import preprocessing, responses
 from keras_geo_cli._options import cli
-from tests.evaluate.tables import motifs, shifted
 from tests.geometry.test_contract import MAKERS
 from tests.stored.answers import answers
 from tests.support import cloud, normal, pathways
+from tests.tables import motifs, shifted
 
 
 def networks():
@@ -28,17 +28,17 @@ def networks():
     yield "image", kg.build_model("grid(6, 6)", 1, filters="circle(4)", pooling="max", **small)
     x = inputs = keras.Input((12,))
     for layer in (
-        _scaling.Impute(np.ones(12)),
-        _scaling.Clip(-1.5, 2.0),
-        _normalizing.LogCountsPerMillion(),
-        _scaling.Log(0.5),
-        _normalizing.SavitzkyGolay(5, 1),
-        _normalizing.UnitLength(center=True),
+        preprocessing.Impute(np.ones(12)),
+        preprocessing.Clip(-1.5, 2.0),
+        preprocessing.LogCountsPerMillion(),
+        preprocessing.Log(0.5),
+        preprocessing.SavitzkyGolay(5, 1),
+        preprocessing.UnitLength(center=True),
         keras.layers.Reshape((3, 4)),
     ):
         x = layer(x)
-    x = keras.layers.Activation(_responses.root)(_responses.Compete(2)(x)[1])
-    yield "fixed_layers", keras.Model(inputs, _responses.LogCovariance()(x))
+    x = keras.layers.Activation(responses.root)(responses.Compete(2)(x)[1])
+    yield "fixed_layers", keras.Model(inputs, responses.LogCovariance()(x))
 
 
 def main():

@@ -1,0 +1,105 @@
+"""What Keras leaves to its backend: tracing, gradients, and the precision of products."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import keras
+from numpy.typing import NDArray
+
+Tensor = Any
+
+_HALF = ("float16", "bfloat16")
+
+
+def traced(function: Callable[[Tensor], Any], shape: tuple[Any, ...]) -> Callable[[Tensor], Any]:
+    """Returns `function` as a graph on float32 input. That pays from a few calls on."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return jax.jit(function)
+    import tensorflow as tf
+
+    graph = tf.function(lambda x: function(x), autograph=False)
+    return graph.get_concrete_function(tf.TensorSpec(shape))
+
+
+def is_concrete(x: Tensor) -> bool:
+    """Whether a tensor has a value now, as it does not while a function is traced."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        return not isinstance(x, jax.core.Tracer)
+    import tensorflow as tf
+
+    return bool(tf.executing_eagerly())
+
+
+def input_gradients(function: Callable[[Tensor], Tensor], directions: NDArray, x: Tensor) -> Tensor:
+    """Stacks, for each direction `d`, the gradient of `sum(function(x) * d)` at `x`."""
+    if keras.backend.backend() == "jax":
+        import jax
+
+        y, pull_back = jax.vjp(function, x)
+        return jax.lax.map(lambda d: pull_back(keras.ops.ones_like(y) * d)[0], directions)
+    import tensorflow as tf
+
+    with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+        tape.watch(x)
+        y = function(x)
+    return tf.stack([tape.gradient(y, x, tf.ones_like(y) * d) for d in directions])
+
+
+@contextlib.contextmanager
+def float32() -> Iterator[None]:
+    """Makes new layers, and a GPU's products, float32. Ridge solutions need the digits."""
+    with contextlib.ExitStack() as stack:
+        stack.callback(keras.config.set_dtype_policy, keras.config.dtype_policy())
+        keras.config.set_dtype_policy("float32")
+        if keras.backend.backend() == "jax":
+            import jax
+
+            stack.enter_context(jax.default_matmul_precision("highest"))
+        else:
+            import tensorflow as tf
+
+            config = tf.config.experimental
+            was_enabled = config.tensor_float_32_execution_enabled()
+            stack.callback(config.enable_tensor_float_32_execution, was_enabled)
+            config.enable_tensor_float_32_execution(False)
+        yield
+
+
+def bfloat16_parts(x: Tensor, count: int) -> list[Tensor]:
+    """Returns float32 terms that sum to `x`, all but the last exact in bfloat16. TensorFlow only.
+
+    The bits are masked, because a compiler may drop a cast to bfloat16 and back.
+    """
+    import tensorflow as tf
+
+    parts = []
+    for _ in range(count - 1):
+        parts.append(
+            tf.bitcast(tf.bitwise.bitwise_and(tf.bitcast(x, tf.int32), -65536), tf.float32)
+        )
+        x = x - parts[-1]
+    return [*parts, x]
+
+
+def full_precision() -> str:
+    """The dtype of a model's first and last layers: never half, which raw units would overflow."""
+    return "float64" if keras.config.dtype_policy().compute_dtype == "float64" else "float32"
+
+
+@contextlib.contextmanager
+def no_half_weights() -> Iterator[None]:
+    """Makes float32 the default for new weights, if a half type is. Adam fails in those."""
+    config = keras.config
+    with contextlib.ExitStack() as stack:
+        if config.dtype_policy().variable_dtype in _HALF:
+            stack.callback(config.set_dtype_policy, config.dtype_policy())
+            config.set_dtype_policy("float32")
+        if config.floatx() in _HALF:
+            stack.callback(config.set_floatx, config.floatx())
+            config.set_floatx("float32")
+        yield

@@ -1,0 +1,59 @@
+"""Tables, names, samples, statistics, targets and splits. Nothing here needs Keras."""
+
+from keras_geo._data._copies import find_copies, merge_copies
+from keras_geo._data._names import as_names, column_names, key, locate, match_columns, preview
+from keras_geo._data._sampling import is_batched, sample_batches, sample_indices, sample_rows
+from keras_geo._data._splits import (
+    Splits,
+    enough_splits,
+    inner_splits,
+    keep_apart,
+    make_splits,
+    read_groups,
+)
+from keras_geo._data._statistics import Statistics, check_precision, fill_means, measure
+from keras_geo._data._tables import Indices, Rows, Table, as_dense, blocks, read_table, sparse_frame
+from keras_geo._data._targets import (
+    encode_classes,
+    holds_classes,
+    read_quantities,
+    read_targets,
+    read_weights,
+)
+
+__all__ = [
+    "Indices",
+    "Rows",
+    "Splits",
+    "Statistics",
+    "Table",
+    "as_dense",
+    "as_names",
+    "blocks",
+    "check_precision",
+    "column_names",
+    "encode_classes",
+    "enough_splits",
+    "fill_means",
+    "find_copies",
+    "holds_classes",
+    "inner_splits",
+    "is_batched",
+    "keep_apart",
+    "key",
+    "locate",
+    "make_splits",
+    "match_columns",
+    "measure",
+    "merge_copies",
+    "preview",
+    "read_groups",
+    "read_quantities",
+    "read_table",
+    "read_targets",
+    "read_weights",
+    "sample_batches",
+    "sample_indices",
+    "sample_rows",
+    "sparse_frame",
+]

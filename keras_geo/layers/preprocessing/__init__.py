@@ -1,0 +1,22 @@
+"""The layers that take raw rows to standardised ones, and predictions back to their units."""
+
+from keras_geo.layers.preprocessing._missing import Impute
+from keras_geo.layers.preprocessing._normalizing import (
+    LogCountsPerMillion,
+    SavitzkyGolay,
+    UnitLength,
+    WindowedSum,
+)
+from keras_geo.layers.preprocessing._scaling import Clip, Log, Standardize, Unstandardize
+
+__all__ = [
+    "Clip",
+    "Impute",
+    "Log",
+    "LogCountsPerMillion",
+    "SavitzkyGolay",
+    "Standardize",
+    "UnitLength",
+    "Unstandardize",
+    "WindowedSum",
+]

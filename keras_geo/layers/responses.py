@@ -1,0 +1,106 @@
+"""The layers that rectify and summarise the responses of fixed filters."""
+
+from typing import Any
+
+import keras
+from keras import ops
+
+from keras_geo.layers.kernels import product
+
+Tensor = Any
+Shape = tuple[Any, ...]
+
+# Brings the pooled responses to a standardised image to about unit variance.
+_GAIN = 12.0
+# Added to a covariance's eigenvalues, as a share of their mean.
+_FLOOR = 0.02
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Sharpen(keras.layers.Layer):
+    """Keeps the responses near the strongest at each pixel, and centres them.
+
+    A rectified edge filter answers to half of all directions, so sixteen of them say little
+    more than four. With `r = relu(x)` this computes `r * (r / max(r)) ** 7`, less its mean and
+    times a constant. The maximum and the mean are over the filters, on axis 3.
+    """
+
+    def call(self, inputs: Tensor) -> Tensor:
+        shares, strongest = _compete(inputs, 3)
+        shares = shares - ops.mean(shares, 3, keepdims=True)
+        return shares * (strongest * _GAIN)
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return input_shape
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Compete(keras.layers.Layer):
+    """Says which filters of a group answer best at each node, and how strongly.
+
+    Takes `(batch, nodes, size * groups)`, with the group varying fastest. With `r = relu(x)`
+    and the maximum over each group, returns `(r / max(r)) ** 8`, and that times `max(r)`.
+    Counts of such wins are the features of Hydra (Dempster, Schmidt and Webb, 2023).
+
+    Args:
+        size: The number of filters in a group.
+    """
+
+    def __init__(self, size: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.size = size
+
+    def call(self, inputs: Tensor) -> list[Tensor]:
+        _, nodes, channels = inputs.shape
+        shares, strongest = _compete(ops.reshape(inputs, (-1, self.size, channels // self.size)), 1)
+        return [ops.reshape(x, (-1, nodes, channels)) for x in (shares, shares * strongest)]
+
+    def compute_output_shape(self, input_shape: Shape) -> list[Shape]:
+        return [input_shape, input_shape]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "size": self.size}
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class LogCovariance(keras.layers.Layer):
+    """Maps `(batch, nodes, channels)` to about the matrix logarithm of the channels' covariance.
+
+    The logarithm makes weak sources count beside strong ones (Barachant and others, 2012). It
+    is taken as `8 (A ** (1 / 8) - I)`, by Newton-Schulz steps, which are only matrix products.
+    """
+
+    def call(self, inputs: Tensor) -> Tensor:
+        _, nodes, channels = inputs.shape
+        identity = ops.eye(channels, dtype=inputs.dtype)
+        centred = inputs - ops.mean(inputs, 1, keepdims=True)
+        matrix = product(ops.matmul, ops.transpose(centred, (0, 2, 1)), centred) / nodes
+        size = ops.sum(matrix * identity, (1, 2), keepdims=True) + 1e-6
+        matrix = matrix / size + identity * (_FLOOR / channels)
+        for steps in (16, 10, 7):
+            inverse = identity
+            for _ in range(steps):
+                factor = 1.5 * identity - 0.5 * product(ops.matmul, inverse, matrix)
+                matrix, inverse = (
+                    product(ops.matmul, matrix, factor),
+                    product(ops.matmul, factor, inverse),
+                )
+        return 8 * (matrix - identity) + ops.log(size) * identity
+
+    def compute_output_shape(self, input_shape: Shape) -> Shape:
+        return (input_shape[0], input_shape[2], input_shape[2])
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+def root(x: Tensor) -> Tensor:
+    """The square root of pooled responses, moved just enough to have a slope at 0."""
+    return ops.sqrt(x + 1e-3)
+
+
+def _compete(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:
+    responses = ops.relu(x)
+    strongest = ops.max(responses, axis, keepdims=True, initial=0.0) + 1e-3
+    shares = responses / strongest
+    for _ in range(3):
+        shares = shares * shares
+    return shares, strongest

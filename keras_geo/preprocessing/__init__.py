@@ -1,0 +1,59 @@
+"""Fits the layers between raw rows and a head: missing values, steps and scaling."""
+
+from keras_geo.preprocessing._features import (
+    EAGER_BATCHES,
+    FIXED,
+    Evaluator,
+    Features,
+    batch_size,
+    dense,
+    flatten,
+    with_weights,
+)
+from keras_geo.preprocessing._missing import fit_imputer
+from keras_geo.preprocessing._placing import place
+from keras_geo.preprocessing._scalings import (
+    COMMON,
+    FLOORED,
+    SHRUNK,
+    UNIT,
+    Scaling,
+    bound_nearly_constant,
+    plausible_scalings,
+)
+from keras_geo.preprocessing._steps import (
+    DERIVATIVES,
+    Steps,
+    log_unit,
+    plausible_steps,
+    preprocess,
+    read_steps,
+    suits_log,
+)
+
+__all__ = [
+    "COMMON",
+    "DERIVATIVES",
+    "EAGER_BATCHES",
+    "FIXED",
+    "FLOORED",
+    "SHRUNK",
+    "UNIT",
+    "Evaluator",
+    "Features",
+    "Scaling",
+    "Steps",
+    "batch_size",
+    "bound_nearly_constant",
+    "dense",
+    "fit_imputer",
+    "flatten",
+    "log_unit",
+    "place",
+    "plausible_scalings",
+    "plausible_steps",
+    "preprocess",
+    "read_steps",
+    "suits_log",
+    "with_weights",
+]

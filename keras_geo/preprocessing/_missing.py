@@ -1,0 +1,62 @@
+"""Fits the layer that fills in missing values: a regression of each column on its neighbours."""
+
+from typing import Any
+
+import keras
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import gen_batches
+
+from keras_geo._data import Rows, Statistics, sample_rows
+from keras_geo.geometry import Layout
+from keras_geo.layers.preprocessing import Impute
+
+# A few slopes per column are known well enough from this many rows.
+_FEWEST_ROWS, _MOST_ROWS, _SAMPLED_VALUES = 32, 1_000, 4_000_000
+# The least residual variance, as a share of a column's. Below it float32 cannot solve.
+_LEAST_VARIANCE = 1e-8
+# Where the training rows have gaps, they are filled in and the regressions refitted this often.
+_ROUNDS = 3
+
+
+def fit_imputer(rows: Rows, statistics: Statistics, layout: Layout, **options: Any) -> Impute:
+    """Returns the layer for flat `rows`, whose columns have these `statistics`."""
+    neighbors, mean, scale = layout.predecessors(), statistics.mean, statistics.scale
+    if not neighbors.size:
+        return Impute(mean, **options)
+    sample = sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
+    known, filled = ~np.isnan(sample), sample
+    table = np.where(neighbors < 0, np.arange(len(neighbors))[:, None], neighbors)
+    for rounds_left in reversed(range(1 if known.all() else 1 + _ROUNDS)):
+        z = np.nan_to_num((filled - mean) / scale) * (statistics.deviation > 0)
+        layer = Impute(mean, scale, _regress(z, known, neighbors), neighbors=table, **options)
+        if rounds_left:
+            filled = keras.ops.convert_to_numpy(layer(sample))
+    return layer
+
+
+def _regress(z: NDArray, known: NDArray, neighbors: NDArray) -> NDArray:
+    """Returns each column's row of `Impute`'s coefficients, from the rows in which it is known."""
+    size, count = neighbors.shape
+    columns = np.vstack([z.T, np.zeros(len(z))])
+    table = np.column_stack([np.arange(size), neighbors])
+    rows = np.maximum(known.sum(axis=0), 1)
+    products = np.empty((size, count + 1, count + 1))
+    for block in gen_batches(size, max(1, 50_000 // len(z))):
+        values = columns[table[block]] * known.T[block, None]
+        products[block] = values @ values.transpose(0, 2, 1) / rows[block, None, None]
+    variance, covariances = products[:, 0, 0], products[:, 1:, 0]
+
+    def ridge(penalty: Any) -> NDArray:
+        matrices = products[:, 1:, 1:] + np.multiply.outer(penalty, np.eye(count))
+        return np.linalg.solve(matrices, covariances[..., None])[..., 0]
+
+    used = (neighbors >= 0).sum(axis=1)
+    explained, spare = np.sum(ridge(_LEAST_VARIANCE) * covariances, axis=1), rows - used - 1
+    residual = np.maximum(variance - explained, 0) * rows / np.maximum(spare, 1)
+    is_fitted = (spare > 1) & (variance > 0)
+    residual = np.where(is_fitted, residual, 1) + _LEAST_VARIANCE
+    # James-Stein shrinkage: neighbours that explain no more than chance would leave the mean.
+    trust = np.maximum(1 - used * residual / rows / (explained + 1e-30), 0) * is_fitted
+    slopes = ridge(_LEAST_VARIANCE + residual / rows) * trust[:, None]
+    return np.column_stack([np.ones(size), -slopes]) / np.sqrt(residual)[:, None]

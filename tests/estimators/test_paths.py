@@ -1,0 +1,156 @@
+"""Each family of paths against a reference, on data that plain columns cannot solve."""
+
+import keras
+import numpy as np
+import pytest
+from scipy import linalg, ndimage, optimize
+
+import keras_geo as kg
+from keras_geo.estimators import _assembly, paths
+from keras_geo.estimators._blend import blend
+from keras_geo.layers.responses import Compete, LogCovariance
+from keras_geo.ridge import TrainingSet
+from tests.support import cloud, normal
+from tests.tables import motifs
+
+
+def test_log_covariance_is_the_eighth_root_of_the_floored_covariance():
+    x = normal(3, 50, 4) @ normal(4, 4, seed=1)
+    for found, signals in zip(np.asarray(LogCovariance()(x)), x, strict=True):
+        covariance, eye = np.cov(signals.T, bias=True), np.eye(4)
+        floored = covariance / np.trace(covariance) + 0.02 / 4 * eye
+        expected = 8 * (linalg.fractional_matrix_power(floored, 1 / 8) - eye)
+        np.testing.assert_allclose(found, expected + np.log(np.trace(covariance)) * eye, atol=2e-3)
+
+
+def test_compete_gives_each_groups_winner_and_its_strength():
+    # Two groups of three filters, interleaved: (4, 2, -1) and (-3, 1, -2).
+    wins, amounts = Compete(3)(np.array([[[4.0, -3, 2, 1, -1, -2]]]))
+    np.testing.assert_allclose(wins, [[[1, 0, 2**-8, 1, 0, 0]]], rtol=0.01)
+    np.testing.assert_allclose(amounts, [[[4, 0, 4 * 2**-8, 1, 0, 0]]], rtol=0.01)
+
+
+def test_the_blend_minimises_the_penalised_loss_over_shares_that_sum_to_one():
+    truth, weights = normal(400, 2).astype(float), np.linspace(1, 3, 400)
+    noise = [normal(400, 2, seed=k) for k in range(1, 4)]
+    held_out = [
+        truth + error for error in (noise[0], 1.3 * noise[1], noise[0] + noise[2], 3 * noise[0])
+    ]
+    training = TrainingSet(truth, weights, [(np.arange(0), np.arange(400))])
+
+    def loss(scores):
+        return np.average(np.sum((scores - truth) ** 2, axis=1), weights=weights)
+
+    def objective(shares):
+        return (
+            loss(np.tensordot(shares, held_out, 1))
+            + min(map(loss, held_out)) * shares @ shares / 20
+        )
+
+    whole = {"type": "eq", "fun": lambda shares: shares.sum() - 1}
+    best = optimize.minimize(objective, np.full(4, 0.25), bounds=[(0, 1)] * 4, constraints=whole).x
+    np.testing.assert_allclose(blend(held_out, training), best, atol=0.02)
+    assert best[3] < 1e-6 < best[1]
+
+
+def only(family, monkeypatch, geometry, X, y):
+    """Fits with the one geometric family, and the node means that `transform` needs."""
+    families = [f for f in paths.FAMILIES if type(f).__name__ in ("Columns", "NodeMeans", family)]
+    monkeypatch.setattr(_assembly, "FAMILIES", families)
+    return kg.GeoClassifier(geometry, paths="geometric", width=0.25, random_state=0).fit(X, y)
+
+
+def streaks(rows, seed=0):
+    """Noise that is smooth along the rows of one class's images, and down the other's columns."""
+    X, y = normal(rows, 12, 12, seed=seed), np.arange(rows) % 2
+    along = ndimage.gaussian_filter1d(X, 1.5, axis=2)
+    return np.where(y[:, None, None], along, along.swapaxes(1, 2)), y
+
+
+def coupled(rows, seed=0):
+    """Two channels that move together in one class, and against each other in the other."""
+    X, y = normal(rows, 40, 3, seed=seed), np.arange(rows) % 2
+    X[..., 2] = X[..., 0] * (2 * y[:, None] - 1) + X[..., 2]
+    return X, y
+
+
+def paired(rows, seed=0):
+    """Each of 100 groups has two columns, whose signs agree in one class."""
+    X, y = normal(rows, 200, seed=seed), np.arange(rows) % 2
+    X[:, 1::2] = np.abs(X[:, 1::2]) * np.sign(X[:, ::2]) * (2 * y[:, None] - 1)
+    return X, y
+
+
+PAIRS = kg.Groups({k: [2 * k, 2 * k + 1] for k in range(100)})
+
+
+@pytest.mark.parametrize(
+    ("family", "name", "geometry", "make"),
+    [
+        ("Edges", "edges", "grid(12, 12)", streaks),
+        ("Textures", "textures", "grid(12, 12)", streaks),
+        ("Patterns", "pattern", "grid(12, 12, periodic=True)", streaks),
+        ("Patterns", "pattern|motifs", "circle(96)", motifs),
+        ("Patterns", "pattern|motifs", kg.Line.from_positions(np.arange(96) ** 1.2), motifs),
+        ("Covariance", "covariance", "line(40)", coupled),
+        ("Covariance", "covariance", kg.Line(40) * cloud(3), coupled),
+        ("LocalLayer", "local layer", PAIRS, paired),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_family_solves_what_columns_cannot(family, name, geometry, make, monkeypatch):
+    (X, y), (new, truth) = make(80), make(200, seed=1)
+    fitted = only(family, monkeypatch, geometry, X, y)
+    assert fitted.paths_["path"].str.contains(name)[0]
+    assert fitted.score(new, truth) > 0.93
+    plain = kg.GeoClassifier(geometry, paths="plain", width=0.25, random_state=0).fit(X, y)
+    assert plain.score(new, truth) < 0.8
+
+
+def of_type(model, kind):
+    return next(layer for layer in model.layers if isinstance(layer, kind))
+
+
+def values(model, tensor, X):
+    return np.asarray(keras.Model(model.input, tensor)(X))
+
+
+def patch_means(x):
+    """From `(rows, 12, 12, c)`: means of 2 x 2 cells, then tents over four cells, two apart."""
+    cells = x.reshape(len(x), 6, 2, 6, 2, -1).mean((2, 4))
+    tents = np.array([[2, 2, 1, 0, 0, 0], [0, 1, 2, 2, 1, 0], [0, 0, 0, 1, 2, 2]])
+    tents = tents / tents.sum(1, keepdims=True)
+    return np.einsum("ai,bj,nijc->nabc", tents, tents, cells).reshape(len(x), -1)
+
+
+def test_edge_features_are_sharpened_slopes_averaged_over_patches(monkeypatch):
+    X, y = streaks(60)
+    z, angles = (X - X.mean()) / X.std(), np.arange(16) * np.pi / 8
+    across, down = (
+        ndimage.correlate(z, kernel[None] * 8 / 27, mode="nearest")[..., None]
+        for kernel in (np.tile([-1.0, 0, 1], (3, 1)), np.tile([-1.0, 0, 1], (3, 1)).T)
+    )
+    responses = np.maximum(across * np.cos(angles) + down * np.sin(angles), 0)
+    strongest = responses.max(-1, keepdims=True) + 1e-3
+    expected = np.sqrt(patch_means((responses / strongest) ** 8 * strongest) + 1e-3)
+    found = only("Edges", monkeypatch, "grid(12, 12)", X, y).transform(X)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_texture_features_are_rectified_convolutions_averaged_over_patches(monkeypatch):
+    X, y = streaks(60)
+    fitted, z = only("Textures", monkeypatch, "grid(12, 12)", X, y), (X - X.mean()) / X.std()
+    kernels = of_type(fitted.node_model_, kg.layers.GeoConv).kernel.numpy().T.reshape(-1, 1, 3, 3)
+    responses = np.stack([ndimage.correlate(z, kernel, mode="constant") for kernel in kernels], -1)
+    expected = np.sqrt(patch_means(np.maximum(responses, 0)) + 1e-3)
+    np.testing.assert_allclose(fitted.transform(X), expected, atol=1e-4)
+
+
+def test_each_unit_of_the_local_layer_reads_its_own_group(monkeypatch):
+    X, y = paired(60)
+    model = only("LocalLayer", monkeypatch, PAIRS, X, y).model_
+    layer = of_type(model, kg.layers.MaskedDense)
+    scale = (X.std(0) + np.median(X.std(0))) / 2
+    z, kernel = (X - X.mean(0)) / scale, layer.kernel.numpy().reshape(100, 2, -1)
+    expected = np.einsum("ngk,gkc->ngc", z.reshape(60, 100, 2), kernel) + layer.bias.numpy()
+    np.testing.assert_allclose(values(model, layer.output, X), np.maximum(expected, 0), atol=1e-4)
