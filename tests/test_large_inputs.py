@@ -49,6 +49,7 @@ def test_a_summary_keeps_correlations_whatever_the_means(monkeypatch):
 
 def test_a_memory_map_is_sampled_and_the_target_lens_reads_the_same_rows(tmp_path, monkeypatch):
     monkeypatch.setattr(_summary, "_MOST_ROWS", 200)
+    monkeypatch.setattr("keras_geo._data._tables._BLOCK_VALUES", 100_000)
     np.save(tmp_path / "X.npy", grouped_columns(40_000, 3, 20))
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
     geometry, peak = peak_bytes(kg.from_neighbors, X)

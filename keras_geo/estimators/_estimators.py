@@ -35,6 +35,9 @@ from keras_geo.geometry import Layout
 from keras_geo.preprocessing import DERIVATIVES, Evaluator, read_steps
 from keras_geo.ridge import limit_threads
 
+_LEAST_SHARE = 0.02
+"""What "balanced" adds to the share of a class with one row. With n rows it adds an nth of it."""
+
 
 class _Estimator(TransformerMixin, BaseEstimator):
     """What classification and regression have in common."""
@@ -284,9 +287,12 @@ class GeoClassifier(ClassifierMixin, _Estimator):
         check_choice("decision", self.decision, ("probable", "balanced"))
         labels, classes = encode_classes(y)
         shares = [np.bincount(column, weights) / weights.sum() for column in labels.T]
-        factors = [
-            np.where(s > 0, s, np.inf) ** -float(self.decision == "balanced") for s in shares
+        # The probability of a class with a handful of rows is too noisy to multiply by thousands.
+        shares = [
+            np.where(share > 0, share + _LEAST_SHARE / np.bincount(column), np.inf)
+            for share, column in zip(shares, labels.T, strict=True)
         ]
+        factors = [share ** -float(self.decision == "balanced") for share in shares]
         fitted = {"classes_": classes, "decision_weights_": factors}
         return labels, {name: each if len(each) > 1 else each[0] for name, each in fitted.items()}
 

@@ -249,10 +249,8 @@ def _dense_net(problem: Problem, X: Any) -> Iterator[Fit]:
     unit = max(1, problem.X.shape[1] / 256) ** 0.5
     table, X = ((rows / unit).astype(np.float32) for rows in _rotated(problem, X))
     kind = neural_network.MLPClassifier if problem.classes else neural_network.MLPRegressor
-    yield (
-        0,
-        partial(_untuned, problem, kind((256,), alpha=0.1, random_state=problem.seed), table, X),
-    )
+    model = kind(hidden_layer_sizes=(256,), alpha=0.1, random_state=problem.seed)
+    yield 0, partial(_untuned, problem, model, table, X)
 
 
 _BASELINES: dict[str, tuple[Callable[[Problem, Any], Iterator[Fit]], bool]] = {

@@ -65,7 +65,8 @@ def geometry_from_config(config: Config) -> Geometry:
     if config["coords"] is not None:
         placed_at(geometry, array_from_config(config["coords"]).reshape(geometry.num_nodes, -1))
     rows, shaped = config["target_use"]
-    geometry._target_use = TargetUse(check_count("target_use", rows, minimum=0), bool(shaped))
+    if check_count("target_use", rows, minimum=0):
+        geometry._target_use = TargetUse(rows, bool(shaped))
     return geometry
 
 

@@ -34,7 +34,7 @@ class _Resampling(WiredLayer):
         x = self._read(inputs, mask, blank=-np.inf if self.mode == "max" else 0.0)
         y = self._resampler(x, fast_gradient=training is not False)
         if by_node(mask):
-            share = ops.cast(self._unmasked_share(mask), y.dtype)
+            share = self._resampler(ops.cast(mask, y.dtype)[..., None], fast_gradient=False)
             y = y if self.mode == "max" else y / ops.where(share > 0, share, 1.0)
             y = ops.where(share > 0, y, 0.0)
         return y if len(inputs.shape) == 3 else ops.squeeze(y, 2)

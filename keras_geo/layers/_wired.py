@@ -1,7 +1,6 @@
 """What every layer on a wiring does alike: checking inputs, and storing the wiring."""
 
 from collections.abc import Iterable, MutableMapping
-from functools import cached_property
 from typing import Any, Self
 
 import keras
@@ -9,7 +8,6 @@ import numpy as np
 from keras import ops
 
 from keras_geo.geometry import Geometry, Wiring, fingerprint, wiring_from_config, wiring_to_config
-from keras_geo.layers.kernels import Resampler
 
 Tensor = Any
 Shape = tuple[Any, ...]
@@ -75,14 +73,10 @@ class WiredLayer(keras.layers.Layer):
         """Masks an output that reads no unmasked input or, among neighbours, that was masked."""
         if not by_node(previous_mask) or all(map(_has_loops, self.wiring.factors)):
             return previous_mask
-        return self._unmasked_share(previous_mask)[..., 0] > 0
-
-    def _unmasked_share(self, mask: Tensor) -> Tensor:
-        return self._mask_resampler(ops.cast(mask, "float32")[..., None], fast_gradient=False)
-
-    @cached_property
-    def _mask_resampler(self) -> Resampler:
-        return Resampler(self.wiring.transpose() if self._backwards else self.wiring, "average")
+        # A functional model passes a symbolic mask, which only Keras's own operations take.
+        flow = self.wiring.transpose() if self._backwards else self.wiring
+        read = ops.take(ops.transpose(ops.cast(previous_mask, "float32")), flow.edges.inputs, 0)
+        return ops.transpose(ops.segment_sum(read, flow.edges.outputs, flow.shape[1])) > 0
 
     def _layout(self) -> Iterable[Any]:
         """The integer tables that give this layer's weights their meaning."""

@@ -80,8 +80,12 @@ class LabelsAccuracy(keras.metrics.SparseCategoricalAccuracy):
         self.wrong.assign_add(ops.sum(1 - ops.cast(valid, "float32")))
         return super().update_state(labels, y_pred, sample_weight)
 
+    def reset_state(self) -> None:
+        super().reset_state()
+        self.wrong.assign(0)
+
     def result(self) -> Tensor:
-        wrong = ops.convert_to_tensor(self.wrong)
+        wrong = ops.add(self.wrong, 0)
         if is_concrete(wrong) and wrong:
             self.reset_state()
             raise ValueError(

@@ -45,7 +45,7 @@ def test_bad_edges_are_refused(inputs, outputs, message):
 def test_a_newer_or_damaged_file_is_refused():
     config = wiring_to_config(kg.Line(50).neighbors())
     with pytest.raises(ValueError, match="Upgrade keras_geo"):
-        wiring_from_config({**config, "version": 2})
+        wiring_from_config({**config, "version": 999})
     config["factors"][0]["inputs"] = config["factors"][0]["inputs"][:-8]
     with pytest.raises(ValueError, match="damaged"):
         wiring_from_config(config)

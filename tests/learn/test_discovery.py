@@ -93,7 +93,7 @@ def test_a_product_with_a_found_lattice_is_refused():
 def test_a_constant_column_does_not_set_the_scale():
     X = np.column_stack([shuffled(field(60, 40))[0], np.full(60, 2e4)])
     scaling = kg.build_model(kg.discover(X), 2, adapt_to=X).get_layer("scaling")
-    assert_all_close([scaling.scale.numpy()[:40]], [np.full(40, X[:, :40].std())])
+    assert_all_close([scaling.scale.numpy()], [[X[:, :40].std()]])
 
 
 @pytest.mark.parametrize("noise", [0, 1, 2, 3, 5])

@@ -137,8 +137,8 @@ def test_a_geometry_keeps_the_names_and_none_of_the_data():
 @pytest.mark.parametrize(
     ("X", "options", "message"),
     [
-        ([[1, 2], [np.nan, 3]], {}, "NaN in row 1 of column 0"),
-        ([1, 2, 3], {}, r"shape \(3,\)"),
+        ([[1, 2], [np.inf, 3]], {}, "inf in row 1 of column 0"),
+        ([1, 2, 3], {}, "Reshape your data"),
         (np.ones((5, 4)), {}, "constant"),
         (np.eye(4), {"metric": "corr"}, "cannot be 'corr'"),
         (np.eye(4), {"overlap": 30}, "`overlap` is 30"),
