@@ -2,6 +2,7 @@
 
 from keras_geo._data._copies import find_copies, merge_copies
 from keras_geo._data._names import as_names, column_names, key, locate, match_columns, preview
+from keras_geo._data._rows import RowPlan, plan_rows
 from keras_geo._data._sampling import is_batched, sample_batches, sample_indices, sample_rows
 from keras_geo._data._splits import (
     Splits,
@@ -23,6 +24,7 @@ from keras_geo._data._targets import (
 
 __all__ = [
     "Indices",
+    "RowPlan",
     "Rows",
     "Splits",
     "Statistics",
@@ -46,6 +48,7 @@ __all__ = [
     "match_columns",
     "measure",
     "merge_copies",
+    "plan_rows",
     "preview",
     "read_groups",
     "read_quantities",

@@ -11,17 +11,20 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from keras_geo._data import Indices, Rows, blocks, measure
-from keras_geo.estimators._blend import blend
-from keras_geo.estimators._rows import RowPlan
-from keras_geo.estimators._search import Options, Path, Search
-from keras_geo.estimators._targets import Targets
+from keras_geo._data import Indices, RowPlan, Rows, blocks, measure
+from keras_geo.estimators._search import Options, Search
 from keras_geo.estimators.paths import FAMILIES
 from keras_geo.geometry import Layout
-from keras_geo.preprocessing import Evaluator, Features, Scaling, dense, fit_imputer
+from keras_geo.linear import Path, Targets, blend, steerable
+from keras_geo.networks import Task
+from keras_geo.preprocessing import Evaluator, Scaling, dense, filled_columns
 from keras_geo.ridge import Head, Matrix, StreamedRidge, TrainingSet
 
 Tensor = Any
+
+# In further training, a step of Adam at its usual rate moves an output by a few per cent of the
+# held-out error at most.
+_REACH = 30
 
 
 class Ensemble(NamedTuple):
@@ -42,14 +45,8 @@ def fit_ensemble(
     random: np.random.Generator,
 ) -> Ensemble:
     """Chooses paths on the plan's sample, and fits their heads to all its rows."""
-    inputs, columns = _columns(X, plan, layout)
-    splits = [
-        (train, rest[targets.learnable(plan.sample[train], plan.sample[rest])])
-        for train, rest in plan.splits
-    ]
-    training = TrainingSet(
-        targets.scores(plan.sample), plan.weights[plan.sample], [s for s in splits if s[1].size]
-    )
+    inputs = keras.Input(layout.shape, dtype="float32", name="features")
+    columns, training = filled_columns(inputs, X[plan.sample], layout), targets.training_set(plan)
     if not training.splits:
         warnings.warn(
             "No row could be held out with its class left in training, so the paths are not "
@@ -75,29 +72,18 @@ def fit_ensemble(
 
     held_out = sum(share * path.tuned.held_out for path, share in zip(paths, shares, strict=True))
     gains, offsets = targets.calibrate(np.asarray(held_out), training, tried)
+    reach = _REACH * targets.typical_error(np.asarray(held_out), training)
     outputs = [
-        _output(paths[index], shares[index] * gains, shares[index] * offsets, f"path_{number}")
+        _output(paths[index], (gains, offsets, reach), shares[index], f"path_{number}")
         for number, index in enumerate(np.flatnonzero(shares), 1)
     ]
+    task = Task(targets.classes, targets.values.shape[1], (), targets.statistics)
     assert nodes is not None
     return Ensemble(
-        keras.Model(inputs, targets.task.finish(outputs), name="keras_geo"),
+        keras.Model(inputs, task.finish(outputs), name="keras_geo"),
         keras.Model(inputs, nodes.tensor, name=nodes.name),
         _describe(paths, shares, training),
     )
-
-
-def _columns(X: Rows, plan: RowPlan, layout: Layout) -> tuple[Tensor, Features]:
-    """Returns the model's input, and the sample's flat columns with missing values filled in."""
-    inputs = keras.Input(layout.shape, dtype="float32", name="features")
-    flat = Features(
-        keras.layers.Flatten("channels_last", name="columns")(inputs),
-        X[plan.sample].astype(np.float32),
-    )
-    statistics = measure(flat.values)
-    imputer = fit_imputer(flat.values, statistics, layout, name="impute")
-    has_gaps = statistics.known.min() < len(plan.sample)
-    return inputs, flat.then(imputer) if has_gaps else flat._replace(tensor=imputer(flat.tensor))
 
 
 def _refit(
@@ -136,13 +122,14 @@ def _refit(
     )
 
 
-def _output(path: Path, gains: Matrix, offsets: Matrix, name: str) -> Tensor:
-    """Returns the path's scores, times `gains` and plus `offsets`."""
+def _output(path: Path, scales: tuple[Matrix, Matrix, float], share: float, name: str) -> Tensor:
+    """Returns the path's share of the output. `scales` are the gains, offsets and reach of all."""
+    gains, offsets, reach = share * scales[0], share * scales[1], share * scales[2]
     x, head = path.scaling.tensor, path.head
     if path.zero is not None:
         x = dense(*head, activation="relu")(x)
         x, head = keras.layers.Multiply()([x, x]), Head(np.ones((1, 1)), np.array([path.zero]))
-    return dense(head.kernel * gains, head.bias * gains + offsets, name=name, trainable=True)(x)
+    return steerable(x, Head(head.kernel * gains, head.bias * gains + offsets), reach, name)
 
 
 def _describe(paths: list[Path], shares: Matrix, training: TrainingSet) -> pd.DataFrame:

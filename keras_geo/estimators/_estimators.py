@@ -20,6 +20,7 @@ from keras_geo._data import (
     Rows,
     check_precision,
     encode_classes,
+    plan_rows,
     read_groups,
     read_quantities,
     read_table,
@@ -28,10 +29,9 @@ from keras_geo._data import (
 )
 from keras_geo.estimators._assembly import fit_ensemble
 from keras_geo.estimators._choice import choose_geometry, is_learned, reads_target, usable_paths
-from keras_geo.estimators._rows import plan_rows
 from keras_geo.estimators._search import Options
-from keras_geo.estimators._targets import Labels, Quantities, Targets
 from keras_geo.geometry import Layout
+from keras_geo.linear import Labels, Quantities, Targets
 from keras_geo.preprocessing import DERIVATIVES, Evaluator, read_steps
 from keras_geo.ridge import limit_threads
 

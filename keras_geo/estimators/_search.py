@@ -1,28 +1,25 @@
-"""Fits ridge heads to the features that each family proposes, and scores them on held-out rows.
-
-A path is a stack of layers with fixed weights, from the input to a ridge head.
-"""
+"""The search that the families of paths propose their features to."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.extmath import randomized_svd
 
-from keras_geo._data import Rows, Statistics, measure
+from keras_geo._data import Rows
 from keras_geo.estimators._signals import Signals
 from keras_geo.geometry import Layout
-from keras_geo.preprocessing import COMMON, Features, Scaling, Steps, dense, preprocess
-from keras_geo.ridge import Head, Ridge, TrainingSet, Tuned
+from keras_geo.linear import Candidate, LinearSearch
+from keras_geo.preprocessing import COMMON, Features, Steps, dense, preprocess
+from keras_geo.ridge import Ridge, TrainingSet
 
 _FEW_ROWS = 500
-_SCREENINGS = (1, 2, 4)
 # Random features read this many principal components: fewer if the projection would be too big.
 _COMPONENTS, _PROJECTION_WEIGHTS = 256, 8_000_000
 # Fewer random features make a noisy kernel, and more cost time without a gain.
@@ -40,62 +37,12 @@ class Options(NamedTuple):
     progress: Callable[[str], object]
 
 
-class Candidate(NamedTuple):
-    """Features that are ready for a head, as the standardised `table`."""
-
-    name: str
-    geometric: bool
-    source: Features
-    scaling: Scaling
-    table: Rows
-    nodes: Nodes | None
-
-    @staticmethod
-    def of(
-        name: str,
-        features: Features,
-        kind: str,
-        *,
-        geometric: bool = True,
-        nodes: str | None = None,
-        bounded: bool = False,
-        statistics: Statistics | None = None,
-    ) -> Candidate:
-        """Standardises features. If `nodes` names them, `transform` may give them."""
-        statistics = statistics or measure(features.values)
-        scaling = Scaling.of(features.tensor, statistics, kind, bounded=bounded)
-        named = Nodes(nodes, features.tensor) if nodes else None
-        return Candidate(name, geometric, features, scaling, scaling.table(features.values), named)
-
-
-class Nodes(NamedTuple):
-    """A path's values on the geometry, which can serve as derived features."""
-
-    name: str
-    tensor: Any
-
-
-class Path(NamedTuple):
-    """A candidate's layers and its head. It keeps no features, so memory stays small."""
-
-    name: str
-    geometric: bool
-    scaling: Scaling
-    nodes: Nodes | None
-    screening: int
-    zero: float | None
-    tuned: Tuned
-    head: Head
-
-
-class Search:
+class Search(LinearSearch):
     """What the families of paths share: the data, and the ways to fit a head.
 
     Attributes:
-        columns: The flat columns, with missing values filled in.
         steps: The preprocessing for geometric paths, which the first family chooses.
         is_small: Whether the rows are so few that every path is cheap.
-        paths: Those that have been fitted.
     """
 
     def __init__(
@@ -107,12 +54,10 @@ class Search:
         random: np.random.Generator,
         zero: float | None,
     ) -> None:
-        self.columns, self.training, self.layout = columns, training, layout
+        super().__init__(columns, training, layout, options.progress)
         self.options, self.random, self._zero = options, random, zero
         self.steps: Steps = ()
         self.is_small = len(training.scores) <= _FEW_ROWS
-        self.paths: list[Path] = []
-        self._best_geometric = math.inf
 
     @cached_property
     def prepared(self) -> Features:
@@ -129,33 +74,9 @@ class Search:
         usual = np.clip(_UNITS_PER_ROW * len(self.training.scores), _FEWEST_UNITS, _MOST_UNITS)
         return math.ceil(self.options.width * usual)
 
-    def linear(self, candidate: Candidate) -> float:
-        """Fits a plain head, and returns its held-out loss."""
-        loss = self._fit(candidate, Ridge(candidate.table, self.training))
-        if candidate.geometric:
-            self._best_geometric = min(self._best_geometric, loss)
-        return loss
-
     def promises(self, candidate: Candidate) -> bool:
         """Fits a plain head, and says whether it is near enough the best to build on."""
         return self.linear(candidate) <= _PROMISING * self._best_geometric
-
-    def screened(self, candidate: Candidate) -> None:
-        """After `linear`, weights the features by ever higher powers of their correlation."""
-        rows, size = candidate.table.shape
-        # With far more rows than features, ridge finds the relevant ones by itself.
-        if not self.training.splits or size < max(8, rows / 8):
-            return
-        best = next(path.tuned.loss for path in self.paths if path.name == candidate.name)
-        ridge = Ridge(candidate.table, self.training)
-        for screening in _SCREENINGS:
-            loss = self._fit(candidate, ridge, screening)
-            if candidate.geometric:
-                self._best_geometric = min(self._best_geometric, loss)
-            # On few rows, noise can hide the gain of a mild screening but not of a strong one.
-            if loss > best * (1 + 10 / rows):
-                break
-            best = min(best, loss)
 
     def random_features(self, candidate: Candidate) -> None:
         """Fits a head to a wide random ReLU layer on the features' principal components."""
@@ -178,18 +99,6 @@ class Search:
         )._replace(nodes=candidate.nodes)
         for zero in dict.fromkeys([None, self._zero]):
             self._fit(hidden, Ridge(hidden.table, self.training._replace(zero=zero)), zero=zero)
-
-    def _fit(
-        self, candidate: Candidate, ridge: Ridge, screening: int = 0, zero: float | None = None
-    ) -> float:
-        name, geometric, _, scaling, table, nodes = candidate
-        name += f", weighted by correlation^{screening}" * bool(screening)
-        name += ", fitted to the root of the target" * (zero is not None)
-        self.options.progress(name)
-        tuned = ridge.tune(screening)
-        head = scaling.head(ridge.solve(tuned.penalty, screening), not sparse.issparse(table))
-        self.paths.append(Path(name, geometric, scaling, nodes, screening, zero, tuned, head))
-        return tuned.loss
 
 
 def _short(weights: NDArray) -> NDArray[np.float32]:

@@ -54,9 +54,12 @@ class Layout:
             return region
         return ProductWiring([region, Wiring.from_parents(np.zeros(self.channels, int))])
 
-    def predecessors(self) -> NDArray[np.intp]:
-        """Returns `(columns, k)`: a few neighbours of each flat column, padded with -1."""
-        table = predecessors(self.geometry, self.channels)
+    def predecessors(self, *, nearest: bool = False) -> NDArray[np.intp]:
+        """Returns `(columns, k)`: a few neighbours of each flat column, padded with -1.
+
+        The `nearest` are only the one before it along each line or circle.
+        """
+        table = predecessors(self.geometry, self.channels, nearest=nearest)
         if self.placement is None:
             return table
         # A column stands at one of its features, and a feature is read from one of its columns.

@@ -15,16 +15,15 @@ Indices = NDArray[np.intp]
 _ALONG_AXIS, _IN_GRAPH = 4, 8
 
 
-def predecessors(geometry: Geometry, channels: int) -> Indices:
+def predecessors(geometry: Geometry, channels: int, *, nearest: bool = False) -> Indices:
     """Returns `(features * channels, k)` flat indices, padded with -1. The geometry is ordered."""
     share = min(len(geometry.factors), 2)
+    along, among = (1, 0) if nearest else (_ALONG_AXIS // share, _IN_GRAPH // share)
     tables = [
-        _along_axis(factor, _ALONG_AXIS // share)
-        if factor.is_ordered
-        else _in_graph(factor, _IN_GRAPH // share)
+        _along_axis(factor, along) if factor.is_ordered else _in_graph(factor, among)
         for factor in geometry.factors
     ]
-    tables.append(_along_axis(Line(channels), 2))
+    tables.append(_along_axis(Line(channels), 0 if nearest else 2))
     sizes, parts = [len(table) for table in tables], []
     flat = np.arange(math.prod(sizes))
     for axis, table in enumerate(tables):
@@ -43,6 +42,8 @@ def _along_axis(axis: Geometry, count: int) -> Indices:
 
 
 def _in_graph(geometry: Geometry, count: int) -> Indices:
+    if not count:
+        return np.zeros((geometry.input_shape[0], 0), np.intp)
     if geometry.membership is None:
         wiring = geometry.neighbors()
         sources, targets, _, taps = wiring.edges

@@ -6,27 +6,39 @@ from typing import Any
 
 import keras
 import numpy as np
+from numpy.typing import NDArray
 
 from keras_geo._backend import full_precision
 from keras_geo._checks import check_choice, check_count
-from keras_geo.geometry import Geometry, ProductWiring, Wiring
+from keras_geo.geometry import Circle, Geometry, Layout, ProductWiring, Wiring
 from keras_geo.layers import GeoConv, MaskedDense, Pooling, Unpooling
+from keras_geo.layers.lattice import Jitter
+from keras_geo.layers.preprocessing import RunningStandardize
 from keras_geo.layers.responses import Sharpen
 from keras_geo.networks._edges import edge_responses
 from keras_geo.networks._plan import Level
 
 Tensor = Any
 
-_LINEAR_L2 = 1e-3
+# In a deeper network each layer adds less, so that their sum stays in proportion.
+_FULL_DEPTH = 4
 
 
 class Blocks:
-    """Makes layers with one model's sharing, activation, pooling, regularisation and seed."""
+    """Makes layers with one model's sharing, activation, pooling, regularisation and seed.
+
+    Attributes:
+        shared: Whether weights are shared along each factor.
+        plain: Whether the network is a bare stack of layers.
+        filtered: Whether its last factor is one of fixed filters.
+    """
 
     def __init__(
         self,
         shared: Sequence[bool],
         *,
+        plain: bool,
+        filtered: bool,
         activation: Any,
         pooling: str | None,
         batch_norm: bool,
@@ -36,9 +48,9 @@ class Blocks:
         check_choice("pooling", pooling, ("average", "max", None))
         if not isinstance(dropout, int | float | np.floating) or not 0 <= float(dropout) < 1:
             raise ValueError(f"`dropout` is {dropout!r}. Pass a share from 0 to below 1, like 0.2.")
-        self._shared, self._activation = tuple(shared), activation
+        self.shared, self._activation = tuple(shared), activation
         self._pooling, self._batch_norm, self._dropout = pooling, batch_norm, dropout
-        self._seeds = None
+        self.plain, self.filtered, self._seeds = plain, filtered, None
         if seed is not None:
             self._seeds = np.random.default_rng(check_count("seed", seed, minimum=0))
 
@@ -48,6 +60,30 @@ class Blocks:
             return Pooling(wiring, name="membership")(x)
         return self._hidden(x, wiring, channels, "membership")
 
+    def differences(self, x: Tensor, geometry: Geometry) -> Tensor:
+        """Adds, as channels, the standardised steps along the one line or circle."""
+        before = Layout(geometry, geometry.shape).predecessors(nearest=True)
+        if geometry.membership is not None or before.shape[1] != 1:
+            return x
+        nodes = np.arange(geometry.num_nodes)
+        back = Wiring(
+            np.where(before[:, 0] < 0, nodes, before[:, 0]), nodes, shape=(len(nodes),) * 2
+        )
+        dtype = full_precision()
+        previous = Pooling(back, name="previous", dtype=dtype)(x)
+        steps = keras.layers.Subtract(name="steps", dtype=dtype)([x, previous])
+        steps = RunningStandardize([0], name="steps_scaling")(steps)
+        return keras.layers.Concatenate(name="with_steps")([x, steps])
+
+    def jitter(self, x: Tensor, geometry: Geometry, axes: Sequence[int]) -> Tensor:
+        """Moves the training rows a little along those `axes` that have no gap."""
+        factors = geometry.factors
+        axes = [k for k in axes if factors[k].is_lattice or not factors[k].segments[0].any()]  # type: ignore[attr-defined]
+        if not axes:
+            return x
+        periodic = [isinstance(factors[axis], Circle) for axis in axes]
+        return Jitter(geometry.shape, axes, periodic, self.seed(), name="jitter")(x)
+
     def filters(self, x: Tensor, image: Geometry, filters: Geometry) -> Tensor:
         """Goes from the nodes of `image` to those of `image * filters`."""
         responses = Sharpen(name="sharpen")(edge_responses(x, image, filters))
@@ -56,11 +92,11 @@ class Blocks:
 
     def encode(self, x: Tensor, levels: Sequence[Level]) -> list[Tensor]:
         """Returns `x`, then the output of each local layer."""
-        stages = [x]
+        stages, variance = [x], min(_FULL_DEPTH / len(levels), 1)
         for number, level in enumerate(levels, start=1):
             for name, wiring in _numbered(f"pool_{number}", level.poolings):
                 x = Pooling(wiring, self._pooling or "average", name=name)(x)
-            x = self._hidden(x, level.neighbors, level.channels, f"local_{number}")
+            x = self._hidden(x, level.neighbors, level.channels, f"local_{number}", variance)
             stages.append(x)
         return stages
 
@@ -86,73 +122,92 @@ class Blocks:
             channels = math.prod(x.shape[1:]) // geometry.num_nodes
             x = keras.layers.Reshape((geometry.num_nodes, channels), name="pixels")(x)
         if geometry.membership is not None:
-            x = Unpooling(_with_every_feature(geometry.membership), name="members")(x)
+            x = Unpooling(geometry.membership, name="members")(x)
             x = keras.layers.Concatenate(name="skip_features")([x, features])
-        return self._local(_pointwise(geometry), units, **self._head_options(quiet))(x)
+        return self._local(_pointwise(geometry), units, **self.head_options(quiet))(x)
 
-    def dense_head(self, x: Tensor, head: str, units: int, *, quiet: bool) -> Tensor:
-        if head == "average":
-            options = {"data_format": "channels_last", "dtype": full_precision()}
-            x = keras.layers.GlobalAveragePooling1D(name="average", **options)(x)
-        else:
-            x = keras.layers.Flatten("channels_last", name="flatten")(x)
-        return keras.layers.Dense(units, **self._head_options(quiet))(x)
+    def linear(self, geometry: Geometry, units: int, **options: Any) -> keras.Layer:
+        """Returns the layer in which each feature reads its neighbours, or else only itself."""
+        wiring = geometry.neighbors() if geometry.membership is None else _pointwise(geometry)
+        return self._local(wiring, units, name="linear_path", **options)
 
-    def linear_path(self, features: Tensor, units: int, *, around: Geometry | None) -> Tensor:
-        """Maps the features straight to the output: all of them, or those `around` each one."""
-        options: dict[str, Any] = {
-            "name": "linear_path",
-            "use_bias": False,
-            "kernel_initializer": "zeros",
-            "kernel_regularizer": keras.regularizers.L2(_LINEAR_L2),
-            "dtype": full_precision(),
-        }
-        if around is None:
-            flat = keras.layers.Flatten("channels_last", name="flat_features")(features)
-            return keras.layers.Dense(units, **options)(flat)
-        wiring = around.neighbors() if around.membership is None else _pointwise(around)
-        return self._local(wiring, units, **options)(features)
+    def head_options(self, quiet: bool) -> dict[str, Any]:
+        """A `quiet` head starts small, so that a linear path beside it leads."""
+        initializer = self._initializer(0.01 if quiet else 1)
+        return {"name": "head", "kernel_initializer": initializer, "dtype": full_precision()}
 
-    def _hidden(self, x: Tensor, wiring: Wiring, channels: int, name: str) -> Tensor:
-        options = {"name": name, "kernel_initializer": self._initializer(2)}
+    def seed(self) -> int | None:
+        return None if self._seeds is None else int(self._seeds.integers(2**31 - 1))
+
+    def _hidden(
+        self, x: Tensor, wiring: Wiring, channels: int, name: str, variance: float = 1.0
+    ) -> Tensor:
+        initializer = self._initializer(2 if self.plain else variance)
+        activation = None if self._batch_norm else self._activation
+        layer = self._local(
+            wiring, channels, name=name, activation=activation, kernel_initializer=initializer
+        )
+        x = layer(x)
+        if not self.plain and name != "membership":
+            layer.kernel.assign(self._start(layer, is_first=name == "local_1"))
         if self._batch_norm:
-            x = self._local(wiring, channels, **options)(x)
             # Keras's momentum of 0.99 would lag for hundreds of steps, a whole fit on few rows.
             x = keras.layers.BatchNormalization(momentum=0.9, name=f"{name}_norm")(x)
             x = keras.layers.Activation(self._activation, name=f"{name}_activation")(x)
-        else:
-            x = self._local(wiring, channels, activation=self._activation, **options)(x)
         if self._dropout:
-            x = keras.layers.Dropout(self._dropout, seed=self._seed(), name=f"{name}_dropout")(x)
+            x = keras.layers.Dropout(self._dropout, seed=self.seed(), name=f"{name}_dropout")(x)
         return x
+
+    def _start(self, layer: Any, *, is_first: bool) -> NDArray:
+        """Returns a layer's starting kernel.
+
+        A later layer passes its input on, plus what it computes: a residual block, folded into one
+        product. Of a first layer's shared filters, three in four ignore a constant.
+        """
+        kernel = np.array(layer.kernel)
+        shares = getattr(layer, "share_weights", [False] * len(layer.wiring.factors))
+        if is_first:
+            if all(shares) and len(kernel) > 1:
+                kernel -= kernel.mean(0) * (np.arange(kernel.shape[2]) % 4 > 0)
+            return kernel
+        is_loop = np.ones(1, bool)
+        factors = layer.wiring.factors if any(shares) else [layer.wiring]
+        for factor, shared in zip(factors, shares, strict=False):
+            inputs, outputs, _, taps = factor.edges
+            own = inputs == outputs
+            own = np.isin(np.arange(taps.max() + 1), taps[own]) if shared else own
+            is_loop = np.kron(is_loop, own)
+        kernel[is_loop] += np.eye(*kernel.shape[1:])
+        return kernel
 
     def _local(self, wiring: Wiring, channels: int, **options: Any) -> keras.Layer:
         # A membership has no taps, and the wirings before the filters lack their factor.
-        pairs = zip(wiring.factors, self._shared, strict=False)
+        pairs = zip(wiring.factors, self.shared, strict=False)
         shared = [share and factor.edges.taps is not None for factor, share in pairs]
         if any(shared):
             return GeoConv(wiring, channels, share_weights=shared, **options)
         return MaskedDense(wiring, channels, **options)
 
-    def _head_options(self, quiet: bool) -> dict[str, Any]:
-        """A `quiet` head starts small, so that a linear path beside it leads."""
-        initializer = self._initializer(0.01 if quiet else 1)
-        return {"name": "head", "kernel_initializer": initializer, "dtype": full_precision()}
-
     def _initializer(self, scale: float) -> keras.Initializer:
-        return keras.initializers.VarianceScaling(scale, "fan_in", "uniform", seed=self._seed())
-
-    def _seed(self) -> int | None:
-        return None if self._seeds is None else int(self._seeds.integers(2**31 - 1))
+        return keras.initializers.VarianceScaling(scale, "fan_in", "uniform", seed=self.seed())
 
 
 def _pointwise(geometry: Geometry) -> Wiring:
     return ProductWiring([Wiring.identity(size) for size in geometry.input_shape])
 
 
+def to_columns(x: Tensor, layout: Layout) -> Tensor:
+    """Puts values at the geometry's features back in the order of the columns."""
+    if layout.placement is None:
+        return x
+    return Unpooling(
+        _with_every_feature(layout.placement), name="columns_order", dtype=full_precision()
+    )(x)
+
+
 def _with_every_feature(membership: Wiring) -> Wiring:
     """Ties to the first node any feature in none, which is a constant left out of a lattice."""
-    left = np.flatnonzero(membership.factors[0].transpose().degrees == 0)
+    left = np.flatnonzero(membership.transpose().degrees == 0)
     if not left.size:
         return membership
     inputs, outputs = membership.edges[:2]

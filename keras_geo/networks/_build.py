@@ -5,16 +5,31 @@ from typing import Any
 
 import keras
 
-from keras_geo._backend import no_half_weights
+from keras_geo._backend import full_precision, no_half_weights
 from keras_geo._checks import check_choice, check_count
-from keras_geo.geometry import Geometry, as_geometry
+from keras_geo._data import check_precision
+from keras_geo.geometry import Geometry, Layout, as_geometry
 from keras_geo.layers import MaskedDense
-from keras_geo.networks._blocks import Blocks
+from keras_geo.networks._blocks import Blocks, to_columns
+from keras_geo.networks._data import TrainingData, read_adapt_to
 from keras_geo.networks._edges import pool_patches
-from keras_geo.networks._inputs import make_input
-from keras_geo.networks._plan import plan_channels, plan_head, plan_levels, plan_sharing
+from keras_geo.networks._heads import Heads
+from keras_geo.networks._inputs import placed, scaled_by_batches, scaled_by_table
+from keras_geo.networks._optimizer import AveragedMuon
+from keras_geo.networks._plan import (
+    is_outline,
+    plan_channels,
+    plan_halvings,
+    plan_levels,
+    plan_sharing,
+    sliding_axes,
+    widened,
+)
+from keras_geo.networks._start import RidgeStart
 from keras_geo.networks._task import Task
+from keras_geo.preprocessing import read_steps
 
+_SMOOTHING = 0.1
 # With fewer masked weights than this, XLA's seconds of compiling take too long to earn back.
 _XLA_WEIGHTS = 50_000
 
@@ -30,8 +45,10 @@ def build_model(
     channels: int | Sequence[int] | str = "auto",
     share_weights: bool | Sequence[bool] | str = "auto",
     pooling: str | None = "average",
-    pool_size: int = 2,
+    pool_size: int | str = "auto",
     head: str = "auto",
+    blocks: str = "auto",
+    augment: bool | str = "auto",
     filters: Geometry | str | None = None,
     membership: str = "learned",
     linear_path: bool | str = "auto",
@@ -39,6 +56,7 @@ def build_model(
     batch_norm: bool | str = "auto",
     dropout: float = 0.0,
     adapt_to: Any = None,
+    preprocessing: Any = "auto",
     seed: int | None = None,
 ) -> keras.Model:
     """Returns `depth` local layers with pooling between them and a head, compiled with Adam.
@@ -83,61 +101,113 @@ def build_model(
         >>> model.input_shape, model.output_shape
         ((None, 16, 10), (None, 3))
     """
-    geometry = as_geometry(geometry)
+    geometry, steps = as_geometry(geometry), read_steps(preprocessing)
+    check_choice("head", head, ("auto", "levels", "flatten", "average", "per_feature"))
+    check_choice("blocks", blocks, ("auto", "residual", "plain"))
     check_choice("membership", membership, ("learned", "mean"))
-    check_choice("linear_path", linear_path, ("auto", True, False))
-    check_choice("batch_norm", batch_norm, ("auto", True, False))
-    if check_count("pool_size", pool_size, minimum=2) & (pool_size - 1):
-        raise ValueError(f"`pool_size` is {pool_size}. Pass a power of two, such as 2, 4 or 8.")
-    shared = plan_sharing(geometry, share_weights)
-    head = plan_head(geometry, shared, head)
-    widths = plan_channels(channels, depth, geometry.num_nodes, shared, filters is not None)
-    per_feature = head == "per_feature"
+    flags = {"augment": augment, "linear_path": linear_path, "batch_norm": batch_norm}
+    for name, flag in flags.items():
+        check_choice(name, flag, ("auto", True, False))
+    plain = blocks == "plain" or (blocks == "auto" and head in ("flatten", "average"))
+    shared = plan_sharing(geometry, share_weights, plain=plain)
+    outline, per_feature = is_outline(geometry, shared), head == "per_feature"
+    if head == "auto":
+        head = "levels" if not plain else "average" if outline else "flatten"
+    bank = None if filters is None else _check_filters(as_geometry(filters), geometry)
+    kind = {"filtered": bank is not None, "plain": plain}
+    widths = plan_channels(channels, depth, geometry.num_nodes, shared, **kind)
     task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
-    filters = None if filters is None else _check_filters(as_geometry(filters), geometry)
-    if linear_path == "auto":
-        linear_path = head != "average" and (filters is not None or not geometry.is_lattice)
-    blocks = Blocks(
+    if linear_path == "auto" and plain:
+        linear_path = head != "average" and (bank is not None or not geometry.is_lattice)
+    elif linear_path == "auto":
+        linear_path = per_feature or (head != "average" and not outline)
+    if augment == "auto":
+        augment = bool(task.classes) and not plain and not per_feature
+    elif augment and per_feature:
+        raise ValueError(
+            "`augment` moves the features, so their own targets would no longer match. Leave it "
+            'out with `head="per_feature"`.'
+        )
+    maker = Blocks(
         # Weights are not shared between filters: which way an edge runs matters.
-        shared if filters is None else (*shared, False),
+        shared if bank is None else (*shared, False),
         activation=activation,
         pooling=pooling,
-        batch_norm=head == "average" if batch_norm == "auto" else bool(batch_norm),
+        batch_norm=head == "average" and plain if batch_norm == "auto" else bool(batch_norm),
         dropout=dropout,
         seed=seed,
+        **kind,
     )
+    heads = Heads(maker, task.units, classifies=bool(task.classes))
 
-    inputs, features = make_input(geometry, input_channels, shared, adapt_to, task, per_feature)
-    x, nodes = features, geometry
-    if geometry.is_lattice:
-        # Any membership only reorders, and learning it would break the symmetry.
-        nodes, membership = geometry.ordered()[1], "mean"
-    if geometry.membership is not None:
-        x = blocks.membership(x, geometry.membership, membership, widths[0])
-    if filters is not None:
-        x = blocks.filters(x, nodes, filters)
-    levels = plan_levels(
-        nodes if filters is None else nodes * filters,
-        widths,
-        int(pool_size) if pooling else 1,
-        pool_first=filters is not None,
-    )
-    stages = blocks.encode(x, levels)
-    if per_feature:
-        x = blocks.decode(stages, levels)
-        x = blocks.per_feature_head(x, features, geometry, task.units, quiet=bool(linear_path))
+    # From the raw columns to standardised features.
+    last = () if input_channels is None else (check_count("input_channels", input_channels),)
+    layout, data, start = Layout(geometry, (*geometry.input_shape, *last)), adapt_to, None
+    if adapt_to is not None and not isinstance(adapt_to, TrainingData):
+        data = read_adapt_to(adapt_to, geometry, layout.shape)
+    layout = layout if data is None else data.layout
+    if plain and not geometry.is_lattice and not steps:
+        layout.placement, layout.geometry = None, geometry
+    nodes, axes = layout.geometry, sliding_axes(layout.geometry, shared)
+    # Scaling each feature apart would destroy the symmetry that shared weights rely on.
+    pooled = tuple(k for k, f in enumerate(nodes.factors) if shared[k] and f.membership is None)
+    inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
+    targets_pooled = pooled if per_feature and layout.placement is None else ()
+    if data is not None:
+        data = data if data.y is None else data._replace(y=task.adapt(data.y, targets_pooled))
+        check_precision("X", data.table, data.y)
+        if data.y is not None and not (plain or per_feature) and (linear_path or steps is None):
+            start = RidgeStart(inputs, data, task)
+            steps = start.on_columns(steps) if bank is None else steps
+        features = scaled_by_table(inputs, data, pooled, steps or (), start.columns if start else None)
+    elif steps:
+        raise ValueError("`preprocessing` is fitted to the training rows. Pass `adapt_to` too.")
     else:
-        x = blocks.dense_head(stages[-1], head, task.units, quiet=bool(linear_path))
-    paths = [x]
-    if linear_path:
-        if filters is not None and not per_feature:
-            features = pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(stages[0]), nodes)
-        paths.append(
-            blocks.linear_path(features, task.units, around=geometry if per_feature else None)
-        )
+        features = placed(inputs, layout) if plain else scaled_by_batches(inputs, layout, pooled)
 
-    model = keras.Model(inputs, task.finish(paths), name="keras_geo")
-    model.compile("adam", jit_compile=_jit_compile(model), **task.compile_options())
+    # The local layers.
+    x = features
+    if nodes.membership is not None:
+        x = maker.membership(x, nodes.membership, membership, widths[0])
+    if len(axes) == 1 and not plain:
+        x = maker.differences(x, nodes)
+    x = maker.jitter(x, nodes, axes) if augment else x
+    if bank is None:
+        first = nodes if plain else widened(nodes, axes)
+    else:
+        x, first = maker.filters(x, nodes, bank), nodes * bank
+    halvings = plan_halvings(first, depth, pool_size, () if plain or bank else axes)
+    halvings[0] = halvings.max(initial=1) if bank else 0
+    levels = plan_levels(first, widths, halvings * (pooling is not None))
+    stages = maker.encode(x, levels)
+
+    # The linear path and the head.
+    paths, error = [], 1.0
+    if linear_path and per_feature:
+        paths.append(heads.local_linear_path(features, nodes))
+    elif linear_path:
+        if bank is not None:
+            features = pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(x), nodes)
+        if start and bank is not None:
+            start.on_features(features)
+        if start:
+            scores, error = start.linear_path()
+            paths.append(heads.optional(scores, "linear_path"))
+        else:
+            paths.append(heads.linear_path(features, alike=bool(pooled)))
+    if per_feature:
+        x = maker.decode(stages, levels)
+        paths.append(maker.per_feature_head(x, features, nodes, task.units, quiet=bool(paths)))
+        paths = [to_columns(path, layout) for path in paths]
+    elif head == "levels":
+        paths.append(heads.levels(stages[1:], levels, error))
+    else:
+        paths.append(heads.dense(stages[-1], head, quiet=bool(paths)))
+
+    outputs = task.finish(paths[::-1], None if plain else targets_pooled)
+    model = keras.Model(inputs, outputs, name="keras_geo")
+    options = task.compile_options(0.0 if plain else _SMOOTHING)
+    model.compile("adam" if plain else AveragedMuon(), jit_compile=_jit_compile(model), **options)
     return model
 
 

@@ -1,7 +1,6 @@
-"""A network's input, and the layers that `adapt_to` puts after it."""
+"""The layers that take a network's raw input to standardised features on its geometry."""
 
 import math
-from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -9,95 +8,87 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._backend import full_precision
-from keras_geo._checks import check_count
-from keras_geo._data import (
-    Table,
-    check_precision,
-    is_batched,
-    measure,
-    read_table,
-    read_targets,
-    sample_batches,
+from keras_geo._data import Statistics, measure, sample_indices
+from keras_geo.geometry import Layout
+from keras_geo.layers import Pooling
+from keras_geo.layers.preprocessing import RunningStandardize, Standardize
+from keras_geo.networks._data import TrainingData
+from keras_geo.preprocessing import (
+    Features,
+    Steps,
+    bound_nearly_constant,
+    filled_columns,
+    fit_imputer,
+    flat_columns,
+    interpolator,
+    preprocess,
 )
-from keras_geo.geometry import Geometry, Layout
-from keras_geo.layers.preprocessing import Standardize
-from keras_geo.networks._task import Task
-from keras_geo.preprocessing import bound_nearly_constant, fit_imputer
 
 Tensor = Any
 
-
-def make_input(
-    geometry: Geometry,
-    channels: int | None,
-    shared: Sequence[bool],
-    adapt_to: Any,
-    task: Task,
-    per_feature: bool,
-) -> tuple[Tensor, Tensor]:
-    """Returns the model's input, and the same scaled and as `(batch, features, channels)`."""
-    last = () if channels is None else (check_count("input_channels", channels),)
-    shape = (*geometry.input_shape, *last)
-    x = inputs = keras.Input(shape, dtype=full_precision(), name="features")
-    if adapt_to is not None:
-        table, y = read_adapt_to(adapt_to, geometry, shape)
-        # Scaling each feature apart would destroy the symmetry that shared weights rely on.
-        pairs = enumerate(zip(geometry.factors, shared, strict=True))
-        pooled = tuple(axis for axis, (f, share) in pairs if share and f.membership is None)
-        if len(geometry.shape) != len(geometry.input_shape):
-            pooled = (0,) * all(shared)
-        if y is not None:
-            y = task.adapt(y, pooled if per_feature else ())
-        check_precision("X", table, y)
-        statistics = measure(table.rows)
-        x = keras.layers.Flatten("channels_last", name="columns", dtype=full_precision())(x)
-        layout = Layout(geometry, shape)
-        x = fit_imputer(table.rows, statistics, layout, name="impute")(x)
-        if pooled and layout.placement is not None:
-            is_placed = np.repeat(layout.placement.transpose().degrees > 0, layout.channels)
-            statistics = statistics._replace(known=statistics.known * is_placed)
-        x = keras.layers.Reshape(shape, dtype=full_precision())(x)
-        statistics = statistics.pooled(shape, pooled)
-        x = bound_nearly_constant(x, statistics, name="bounds")
-        x = Standardize(statistics.mean, statistics.scale, name="scaling")(x)
-    nodes = (math.prod(geometry.input_shape), channels or 1)
-    return inputs, x if x.shape[1:] == nodes else keras.layers.Reshape(nodes, name="nodes")(x)
+LIMIT = 10.0
+"""The largest standard score of a single column that no table describes. It keeps one that was
+nearly constant in training from swamping the others."""
+# Steps that are given by name are fitted to this many rows.
+_STEP_ROWS = 8_000
 
 
-def read_adapt_to(
-    adapt_to: Any, geometry: Geometry, shape: tuple[int, ...]
-) -> tuple[Table, NDArray | None]:
-    """Returns the table and any targets, from `(X, y)`, `X` or a dataset."""
-    adapt_to = sample_batches(adapt_to) if is_batched(adapt_to) else adapt_to
-    X, y = adapt_to if _is_pair(adapt_to) else (adapt_to, None)
-    table = read_table(X)
-    count = table.rows.shape[0]
-    if table.shape != shape:
-        if math.prod(table.shape) == math.prod(shape):
-            remedy = f"Reshape it with `X.reshape({(-1, *shape)})`."
-        elif count == math.prod(shape):
-            remedy = "It looks transposed, so pass `X.T`."
-        elif table.shape[:-1] == shape:
-            remedy = f"If the last axis holds channels, pass `input_channels={table.shape[-1]}`."
-        else:
-            remedy = "Make the geometry from the same columns as X."
-        raise ValueError(
-            f"The model takes samples of shape {shape}, but X has shape {(count, *table.shape)}. "
-            + remedy
-        )
-    names, wanted = table.names, geometry.feature_names
-    if names and wanted and Layout(geometry, shape, names).placement != geometry.ordered()[0]:
-        column = next(j for j, name in enumerate(names) if name != wanted[j])
-        raise ValueError(
-            f"Column {column} of X is {names[column]!r}, where the geometry has "
-            f"{wanted[column]!r}. A model reads columns by position, so pass "
-            "`X[list(geometry.feature_names)]`."
-        )
-    return table, None if y is None else read_targets(y, count, "adapt_to")
+def placed(x: Tensor, layout: Layout) -> Tensor:
+    """Maps the columns, in any shape, to `(batch, features, channels)` in the geometry's order."""
+    x = reshaped(x, (math.prod(layout.shape) // layout.channels, layout.channels))
+    if layout.placement is None:
+        return x
+    return Pooling(layout.placement, name="placement", dtype=full_precision())(x)
 
 
-def _is_pair(data: Any) -> bool:
-    """Whether this is `(X, y)`, perhaps as a list, and not a list of two rows."""
-    if not isinstance(data, tuple | list) or len(data) != 2:
-        return False
-    return isinstance(data, tuple) or np.shape(data[0]) != np.shape(data[1])
+def scaled_by_batches(inputs: Tensor, layout: Layout, pooled: tuple[int, ...]) -> Tensor:
+    """Standardises by running statistics, alike along the `pooled` axes, and fills in gaps."""
+    shape = (*layout.geometry.input_shape, layout.channels)
+    options: dict[str, Any] = {} if pooled else {"limit": LIMIT}
+    x = RunningStandardize(pooled, name="scaling", **options)(
+        reshaped(placed(inputs, layout), shape)
+    )
+    x = interpolator(Layout(layout.geometry, shape), name="impute")(flat_columns(x))
+    return reshaped(x, (math.prod(shape[:-1]), layout.channels))
+
+
+def scaled_by_table(
+    inputs: Tensor,
+    data: TrainingData,
+    pooled: tuple[int, ...],
+    steps: Steps,
+    columns: Features | None,
+) -> Tensor:
+    """Fills in gaps, applies `steps`, and standardises alike along the `pooled` axes.
+
+    `columns` are the filled ones, if a search has made them.
+    """
+    layout, rows = data.layout, data.table.rows
+    if steps:
+        sample = rows[sample_indices(rows.shape[0], _STEP_ROWS)]
+        x, rows = preprocess(columns or filled_columns(inputs, sample, layout), steps, layout)
+    statistics = measure(rows)
+    if not steps and columns:
+        x = columns.tensor
+    elif not steps:
+        x = fit_imputer(rows, statistics, layout, name="impute")(flat_columns(inputs))
+    size = math.prod(layout.geometry.input_shape)
+    shape = (*layout.geometry.input_shape, *[layout.channels] * (layout.channels > 1))
+    statistics = _on_geometry(statistics, layout).pooled(shape, pooled)
+    x = reshaped(x if layout.placement is None else placed(x, layout), shape)
+    x = bound_nearly_constant(x, statistics, name="bounds")
+    x = Standardize(statistics.mean, statistics.scale, name="scaling")(x)
+    return reshaped(x, (size, layout.channels))
+
+
+def reshaped(x: Tensor, shape: tuple[int, ...]) -> Tensor:
+    return x if x.shape[1:] == shape else keras.layers.Reshape(shape, dtype=full_precision())(x)
+
+
+def _on_geometry(statistics: Statistics, layout: Layout) -> Statistics:
+    """Gives each feature of the geometry the statistics of its first column."""
+    if layout.placement is None:
+        return statistics
+    columns, features = layout.placement.edges[:2]
+    first: NDArray = columns[np.unique(features, return_index=True)[1]]
+    return statistics.map(lambda values: values.reshape(-1, layout.channels)[first].ravel())

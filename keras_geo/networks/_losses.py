@@ -25,15 +25,17 @@ class SquaredError(keras.losses.Loss):
         self.scale = np.asarray(scale, float)
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
-        return super().__call__(y_true, y_pred, _align(sample_weight, len(y_pred.shape)))
-
-    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
-        given, predicted = tuple(y_true.shape[1:]), tuple(y_pred.shape[1:])
+        given, predicted = tuple(np.shape(y_true)[1:]), tuple(y_pred.shape[1:])
         if None not in given and not _alike(given, predicted):
             raise ValueError(
                 f"The model predicts shape {predicted} per row, but y has shape {given} per row. "
                 "Set `num_outputs` to the number of targets, or `num_classes` for labels."
             )
+        if hasattr(y_pred, "in_units_of"):
+            y_pred = y_pred.in_units_of(ops.cast(y_true, y_pred.dtype))
+        return super().__call__(y_true, y_pred, _align(sample_weight, len(y_pred.shape)))
+
+    def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         errors = ops.reshape(y_true, ops.shape(y_pred)) - y_pred
         return ops.square(errors / ops.cast(self.scale, y_pred.dtype))
 
@@ -54,14 +56,28 @@ class LabelsCrossentropy(keras.losses.SparseCategoricalCrossentropy):
     """For one or several labels per row. A `sample_weight` has one value per row, or per label.
 
     A label that is no class makes the loss NaN, and has no gradient.
+
+    Args:
+        smoothing: The share of each label that is spread evenly over the classes.
     """
+
+    def __init__(self, smoothing: float = 0.0, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.smoothing = smoothing
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         return super().__call__(y_true, y_pred, _align(sample_weight, len(y_pred.shape) - 1))
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         labels, valid = _read_labels(y_true, y_pred)
-        return ops.where(valid, super().call(labels, y_pred), np.nan)
+        losses = super().call(labels, y_pred)
+        if self.smoothing:
+            even = ops.categorical_crossentropy(ops.ones_like(y_pred) / y_pred.shape[-1], y_pred)
+            losses += self.smoothing * (even - losses)
+        return ops.where(valid, losses, np.nan)
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "smoothing": self.smoothing}
 
 
 @keras.saving.register_keras_serializable("keras_geo")

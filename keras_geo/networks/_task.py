@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from keras_geo._backend import full_precision
 from keras_geo._checks import check_count
 from keras_geo._data import Statistics, measure, read_quantities
-from keras_geo.layers.preprocessing import Unstandardize
+from keras_geo.layers.preprocessing import RunningUnstandardize, Unstandardize
 from keras_geo.networks._losses import (
     LabelsAccuracy,
     LabelsCrossentropy,
@@ -28,53 +28,66 @@ class Task:
         num_classes: The number of labels, or None for regression.
         num_outputs: The number of targets, or None for one.
         places: The shape of the features if each has its own targets, and otherwise `()`.
+        statistics: Those of quantities, if they have been measured.
     """
 
-    def __init__(self, num_classes: Any, num_outputs: Any, places: tuple[int, ...]) -> None:
-        self._classes = None
+    def __init__(
+        self,
+        num_classes: Any,
+        num_outputs: Any,
+        places: tuple[int, ...],
+        statistics: Statistics | None = None,
+    ) -> None:
+        self.classes = None
         sizes = [] if num_outputs is None else [check_count("num_outputs", num_outputs)]
         if num_classes is not None:
-            self._classes = check_count("num_classes", num_classes, minimum=2)
-            sizes = [size for size in sizes if size > 1] + [self._classes]
+            self.classes = check_count("num_classes", num_classes, minimum=2)
+            sizes = [size for size in sizes if size > 1] + [self.classes]
         self.units = math.prod(sizes)
         self._shape = (*places, *sizes) or (1,)
-        self.statistics: Statistics | None = None
+        self.statistics = statistics
 
     def adapt(self, y: NDArray, pooled: tuple[int, ...]) -> NDArray:
         """Checks flat targets, and returns them as numbers. Quantities are measured too."""
-        expected = self._shape[:-1] if self._classes else self._shape
+        expected = self._shape[:-1] if self.classes else self._shape
         if y.shape[1] != math.prod(expected):
             raise ValueError(
                 f"The model predicts {math.prod(expected)} per row, but y has {y.shape[1]} values "
                 "per row. Set `num_outputs` to the number of targets, or `num_classes` for labels. "
                 "For one-hot labels, pass `y.argmax(axis=-1)`."
             )
-        if not self._classes:
+        if not self.classes:
             y = read_quantities(y)
             self.statistics = measure(y).pooled(self._shape, pooled)
-        elif (wrong := y[~np.isin(y, np.arange(self._classes))]).size:
+        elif (wrong := y[~np.isin(y, np.arange(self.classes))]).size:
             raise ValueError(
-                f"With `num_classes={self._classes}` the labels are 0 to {self._classes - 1}, but "
+                f"With `num_classes={self.classes}` the labels are 0 to {self.classes - 1}, but "
                 f"y holds {wrong[:1].tolist()[0]!r}. Number them with "
                 "`np.unique(y, return_inverse=True)[1]`."
             )
         return y
 
-    def finish(self, paths: list[Tensor]) -> Tensor:
-        """Adds up the paths, each of `units` values per place, and returns the model's output."""
+    def finish(self, paths: list[Tensor], pooled: tuple[int, ...] | None = None) -> Tensor:
+        """Adds up the paths, each of `units` values per place, and returns the model's output.
+
+        With `pooled` axes, even none, quantities that were not measured are so in training.
+        """
         dtype = full_precision()
         x = paths[0] if len(paths) == 1 else keras.layers.Add(name="sum", dtype=dtype)(paths)
         if x.shape[1:] != self._shape:
             x = keras.layers.Reshape(self._shape, name="targets", dtype=dtype)(x)
-        if self._classes:
+        if self.classes:
             return keras.layers.Activation("softmax", name="probabilities", dtype=dtype)(x)
         if self.statistics is not None:
             return Unstandardize(self.statistics.mean, self.statistics.scale, name="predictions")(x)
-        return x
+        return x if pooled is None else RunningUnstandardize(pooled, name="predictions")(x)
 
-    def compile_options(self) -> dict[str, Any]:
-        if self._classes:
-            return {"loss": LabelsCrossentropy(), "metrics": [LabelsAccuracy(name="accuracy")]}
+    def compile_options(self, smoothing: float) -> dict[str, Any]:
+        if self.classes:
+            return {
+                "loss": LabelsCrossentropy(smoothing),
+                "metrics": [LabelsAccuracy(name="accuracy")],
+            }
         if self.statistics is None:
             return {"loss": SquaredError()}
         return {

@@ -10,7 +10,7 @@ from keras_geo.preprocessing._features import (
     flatten,
     with_weights,
 )
-from keras_geo.preprocessing._missing import fit_imputer
+from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
 from keras_geo.preprocessing._placing import place
 from keras_geo.preprocessing._scalings import (
     COMMON,
@@ -46,8 +46,11 @@ __all__ = [
     "batch_size",
     "bound_nearly_constant",
     "dense",
+    "filled_columns",
     "fit_imputer",
+    "flat_columns",
     "flatten",
+    "interpolator",
     "log_unit",
     "place",
     "plausible_scalings",

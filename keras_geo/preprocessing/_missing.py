@@ -1,5 +1,6 @@
 """Fits the layer that fills in missing values: a regression of each column on its neighbours."""
 
+import math
 from typing import Any
 
 import keras
@@ -7,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import gen_batches
 
-from keras_geo._data import Rows, Statistics, sample_rows
+from keras_geo._backend import full_precision
+from keras_geo._data import Rows, Statistics, measure, sample_rows
 from keras_geo.geometry import Layout
 from keras_geo.layers.preprocessing import Impute
+from keras_geo.preprocessing._features import Features, Tensor
 
 # A few slopes per column are known well enough from this many rows.
 _FEWEST_ROWS, _MOST_ROWS, _SAMPLED_VALUES = 32, 1_000, 4_000_000
@@ -17,6 +20,37 @@ _FEWEST_ROWS, _MOST_ROWS, _SAMPLED_VALUES = 32, 1_000, 4_000_000
 _LEAST_VARIANCE = 1e-8
 # Where the training rows have gaps, they are filled in and the regressions refitted this often.
 _ROUNDS = 3
+# Without data, neighbours along a line are taken to differ by this many deviations.
+_STEP = 0.1
+
+
+def flat_columns(inputs: Tensor) -> Tensor:
+    return keras.layers.Flatten("channels_last", name="columns", dtype=full_precision())(inputs)
+
+
+def filled_columns(inputs: Tensor, rows: Rows, layout: Layout) -> Features:
+    """Returns a model's flat columns with missing values filled in, and their values on `rows`."""
+    flat = Features(flat_columns(inputs), rows.astype(np.float32))
+    statistics = measure(flat.values)
+    imputer = fit_imputer(flat.values, statistics, layout, name="impute")
+    has_gaps = statistics.known.min() < rows.shape[0]
+    return flat.then(imputer) if has_gaps else flat._replace(tensor=imputer(flat.tensor))
+
+
+def interpolator(layout: Layout, **options: Any) -> Impute:
+    """Returns the layer for standardised rows that no table describes.
+
+    Along lines and circles it interpolates linearly, and anywhere else it gives the mean, 0.
+    """
+    zeros = np.zeros(math.prod(layout.shape))
+    if not (neighbors := layout.predecessors(nearest=True)).size:
+        return Impute(zeros, **options)
+    slopes = (neighbors >= 0) / np.maximum(np.sum(neighbors >= 0, 1, keepdims=True), 1)
+    # A column that starts a line is only held near the mean, and loosely.
+    weights = np.where(slopes.any(1, keepdims=True), 1 / _STEP, 1)
+    table = np.where(neighbors < 0, np.arange(len(zeros))[:, None], neighbors)
+    coefficients = np.column_stack([zeros + 1, -slopes]) * weights
+    return Impute(zeros, zeros + 1, coefficients, neighbors=table, **options)
 
 
 def fit_imputer(rows: Rows, statistics: Statistics, layout: Layout, **options: Any) -> Impute:

@@ -14,7 +14,7 @@ from sklearn.model_selection import GridSearchCV, GroupKFold, cross_val_score
 from sklearn.pipeline import Pipeline
 
 import keras_geo as kg
-from keras_geo.estimators import _rows
+from keras_geo._data import _rows
 from tests.support import normal, pathways, star
 from tests.tables import people, shifted, spectra
 

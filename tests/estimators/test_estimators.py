@@ -9,7 +9,7 @@ import pytest
 from scipy import sparse, special
 
 import keras_geo as kg
-from keras_geo.estimators import _rows
+from keras_geo._data import _rows
 from tests.support import cloud, needs_tensorflow, normal, pathways
 from tests.tables import motifs, people, shifted
 

@@ -7,8 +7,8 @@ from scipy import linalg, ndimage, optimize
 
 import keras_geo as kg
 from keras_geo.estimators import _assembly, paths
-from keras_geo.estimators._blend import blend
 from keras_geo.layers.responses import Compete, LogCovariance
+from keras_geo.linear import blend
 from keras_geo.ridge import TrainingSet
 from tests.support import cloud, normal
 from tests.tables import motifs

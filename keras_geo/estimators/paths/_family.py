@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from typing import Any
 
-from keras_geo.estimators._search import Candidate, Search
+from keras_geo.estimators._search import Search
 from keras_geo.estimators._signals import Signals
+from keras_geo.linear import Candidate
 from keras_geo.preprocessing import COMMON, FLOORED
 
 Tensor = Any

@@ -5,10 +5,11 @@ import math
 import numpy as np
 
 from keras_geo._data import measure
-from keras_geo.estimators._search import Candidate, Search
+from keras_geo.estimators._search import Search
 from keras_geo.estimators.paths._family import Family, Tensor
 from keras_geo.geometry import Wiring, compose, first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
+from keras_geo.linear import Candidate
 from keras_geo.preprocessing import COMMON, FIXED, SHRUNK, Scaling, place, with_weights
 
 # A level is tried if it has this many times fewer nodes than the last: about every other one.

@@ -7,6 +7,7 @@ from keras_geo.layers.preprocessing._normalizing import (
     UnitLength,
     WindowedSum,
 )
+from keras_geo.layers.preprocessing._running import RunningStandardize, RunningUnstandardize
 from keras_geo.layers.preprocessing._scaling import Clip, Log, Standardize, Unstandardize
 
 __all__ = [
@@ -14,6 +15,8 @@ __all__ = [
     "Impute",
     "Log",
     "LogCountsPerMillion",
+    "RunningStandardize",
+    "RunningUnstandardize",
     "SavitzkyGolay",
     "Standardize",
     "UnitLength",

@@ -7,15 +7,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_geo._data import (
-    Indices,
-    Rows,
-    Splits,
-    find_copies,
-    inner_splits,
-    keep_apart,
-    merge_copies,
-)
+from keras_geo._data._copies import find_copies, merge_copies
+from keras_geo._data._splits import Splits, inner_splits, keep_apart
+from keras_geo._data._tables import Indices, Rows
 
 # Paths are chosen on a sample whose features, and the products of its rows, fit in memory.
 _SAMPLED_ROWS, _FEWEST_SAMPLED, _SAMPLED_VALUES = 8_000, 500, 100_000_000

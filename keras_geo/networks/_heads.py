@@ -1,0 +1,116 @@
+"""The ways from a network's local layers, and from its features, to its scores."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import keras
+
+from keras_geo._backend import full_precision
+from keras_geo.geometry import Geometry
+from keras_geo.layers.lattice import Summary
+from keras_geo.layers.preprocessing import RunningStandardize
+from keras_geo.networks._blocks import Blocks
+from keras_geo.networks._inputs import LIMIT
+from keras_geo.networks._plan import Level, is_outline
+from keras_geo.preprocessing import flatten
+
+Tensor = Any
+
+# A group of features is scaled to sum to its reach: how many learning rates a step can move a
+# score through it. Where weights are shared, what a pattern is leads, and where it is follows.
+_SUMMARIES, _PLACES, _COLUMNS = 670, 190, 60
+# Where they are not, the linear path leads.
+_NODES, _COLUMNS_ALONE = 300, 2_000
+# A squared error is steeper than a cross-entropy.
+_QUANTITIES = 0.25
+_STRETCHES = 4
+_DROPOUT = 0.3
+# Positions are hidden in this share of the training rows, so that patterns must serve alone.
+_POSITION_DROPOUT = 0.5
+_LINEAR_L2 = 1e-3
+
+
+class Heads:
+    """Makes the layers that give `units` scores for each row.
+
+    Args:
+        blocks: The maker of the local layers.
+        units: The number of scores.
+        classifies: Whether they are logits.
+    """
+
+    def __init__(self, blocks: Blocks, units: int, *, classifies: bool) -> None:
+        self._blocks, self._units, self._classifies = blocks, units, classifies
+        self._is_shared = any(blocks.shared)
+
+    def levels(self, stages: Sequence[Tensor], levels: Sequence[Level], gain: float) -> Tensor:
+        """Reads each level's summary along the shared axes, and the last one's coarse places."""
+        last, axes = levels[-1].geometry, [k for k, on in enumerate(self._blocks.shared) if on]
+        ordered, groups = [axis for axis in axes if last.factors[axis].is_ordered], []
+        if axes:
+            summaries = [
+                Summary(level.geometry.shape, axes, name=f"summary_{number}")(x)
+                for number, (x, level) in enumerate(zip(stages, levels, strict=True), start=1)
+            ]
+            groups.append(self._read(_joined(summaries), gain * _SUMMARIES, "summaries"))
+        if not is_outline(levels[0].geometry, self._blocks.shared):
+            x = Summary(last.shape, ordered, _STRETCHES, name="stretches")(stages[-1])
+            x = self._read(x, gain * (_PLACES if axes else _NODES), "places")
+            groups.append(self.optional(x, "places"))
+        return self._dense("head")(_joined(groups))
+
+    def dense(self, x: Tensor, head: str, *, quiet: bool) -> Tensor:
+        """Reads the last level alone: flat, or averaged over its nodes."""
+        if head == "average":
+            options = {"data_format": "channels_last", "dtype": full_precision()}
+            x = keras.layers.GlobalAveragePooling1D(name="average", **options)(x)
+        else:
+            x = keras.layers.Flatten("channels_last", name="flatten")(x)
+        return keras.layers.Dense(self._units, **self._blocks.head_options(quiet))(x)
+
+    def linear_path(self, features: Tensor, *, alike: bool) -> Tensor:
+        """Maps the features straight to the scores. They are `alike` if they share their units."""
+        x = flatten(features)
+        if self._blocks.plain:
+            penalty = keras.regularizers.L2(_LINEAR_L2)
+            return self._dense("linear_path", use_bias=False, kernel_regularizer=penalty)(x)
+        reach = _COLUMNS if self._is_shared and not self._blocks.filtered else _COLUMNS_ALONE
+        gain, name = self._gain(x, reach), "linear_path_inputs"
+        x = RunningStandardize(floor=0.1 * alike, limit=LIMIT, gain=gain, name=name)(x)
+        return self.optional(self._dense("linear_path", use_bias=False)(x), "linear_path")
+
+    def local_linear_path(self, features: Tensor, geometry: Geometry) -> Tensor:
+        """Maps each feature's neighbours straight to its scores."""
+        options: dict[str, Any] = {"use_bias": False, "kernel_initializer": "zeros"}
+        if self._blocks.plain:
+            options["kernel_regularizer"] = keras.regularizers.L2(_LINEAR_L2)
+        layer = self._blocks.linear(geometry, self._units, dtype=full_precision(), **options)
+        return layer(features)
+
+    def optional(self, x: Tensor, name: str) -> Tensor:
+        """Hides all of `x`, which tells positions, in some of a classifier's training rows."""
+        if not (self._classifies and self._is_shared) or self._blocks.filtered:
+            return x
+        options = {"seed": self._blocks.seed(), "name": f"{name}_hidden", "dtype": full_precision()}
+        return keras.layers.Dropout(_POSITION_DROPOUT, (None, 1), **options)(x)
+
+    def _read(self, x: Tensor, reach: float, name: str) -> Tensor:
+        x = RunningStandardize(drifts=True, floor=1e-3, gain=self._gain(x, reach), name=name)(x)
+        if not self._classifies:
+            return x
+        options = {"seed": self._blocks.seed(), "dtype": full_precision()}
+        return keras.layers.Dropout(_DROPOUT, name=f"{name}_dropout", **options)(x)
+
+    def _gain(self, x: Tensor, reach: float) -> float:
+        # A few features would have to be large, and then a step overshoots.
+        gain = min(reach / x.shape[1], math.sqrt(reach / x.shape[1]))
+        return gain * (1 if self._classifies else _QUANTITIES)
+
+    def _dense(self, name: str, **options: Any) -> keras.Layer:
+        options = {"kernel_initializer": "zeros", "dtype": full_precision(), **options}
+        return keras.layers.Dense(self._units, name=name, **options)
+
+
+def _joined(parts: list[Tensor]) -> Tensor:
+    return keras.layers.Concatenate(dtype=full_precision())(parts) if len(parts) > 1 else parts[0]

@@ -1,0 +1,93 @@
+"""The ridge solution that a network's linear path starts at."""
+
+from typing import Any
+
+import keras
+import numpy as np
+
+from keras_geo._backend import float32, full_precision
+from keras_geo._data import RowPlan, plan_rows
+from keras_geo.linear import Candidate, Labels, LinearSearch, Quantities, blend, steerable
+from keras_geo.networks._data import TrainingData
+from keras_geo.networks._task import Task
+from keras_geo.preprocessing import COMMON, Steps, filled_columns, flatten
+from keras_geo.ridge import Head, limit_threads
+
+Tensor = Any
+
+# In training, a step moves the path's output by about this many learning rates of its error.
+_REACH = 10
+# Along a line, steps can hide a row's size or level. The local layers get them only if ridge
+# explains half of the targets with them, and gains a tenth by them.
+_USEFUL, _GAIN = 0.5, 0.9
+# A class that the rows lack starts at most this far below the others, so it can still be learned.
+_LOGIT_RANGE = 10
+
+
+class RidgeStart:
+    """Chooses preprocessing and fits a linear map, as the estimators do, on inner splits.
+
+    Attributes:
+        columns: The flat columns, with missing values filled in.
+    """
+
+    def __init__(self, inputs: Tensor, data: TrainingData, task: Task) -> None:
+        rows, y = data.table.rows, data.y
+        assert y is not None
+        y = y.astype(np.intp) if task.classes else y
+        random = np.random.default_rng(0)
+        plan: RowPlan = data.plan or plan_rows(
+            rows, y, np.ones(len(y)), None, random, time_ordered=False
+        )
+        self._targets = Labels(y, task.classes) if task.classes else Quantities(y, plan.rows)
+        self._training, self._statistics = self._targets.training_set(plan), task.statistics
+        with float32():
+            self.columns = filled_columns(inputs, rows[plan.sample], data.layout)
+        self._search = LinearSearch(self.columns, self._training, data.layout)
+
+    def on_columns(self, given: Steps | None) -> Steps:
+        """Fits heads to the columns, and returns the steps that the local layers should get."""
+        losses: dict[Steps, float] = {}
+        with float32():
+            for steps, candidate in self._search.on_columns(given):
+                losses[steps] = min(losses.get(steps, np.inf), self._fit(candidate))
+        first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
+        if best == first or not self._search.layout.geometry.is_ordered:
+            return best
+        guess = self._training.loss(np.average(self._training.scores, 0, self._training.weights))
+        return best if losses[best] < min(_USEFUL * guess, _GAIN * losses[first]) else first
+
+    def on_features(self, x: Tensor) -> None:
+        """Fits heads to a tensor that was made from `columns`."""
+        with float32():
+            self._fit(Candidate.of("features", self.columns.reach([flatten(x)])[0], COMMON))
+
+    def linear_path(self) -> tuple[Tensor, float]:
+        """Returns the blend of the heads as one layer's output, and its typical error."""
+        paths, training = self._search.paths, self._training
+        shares = blend([path.tuned.held_out for path in paths], training)
+        held_out = np.tensordot(shares, [path.tuned.held_out for path in paths], 1)
+        gains, offsets = self._targets.calibrate(held_out, training, len(paths))
+        offsets = np.maximum(offsets, offsets.max() - _LOGIT_RANGE)
+        if self._statistics is not None and (own := self._targets.statistics):
+            # Ridge weighs repeated rows instead of counting them, so its scores have other units.
+            gains = own.scale / self._statistics.scale
+            offsets = (own.mean - self._statistics.mean) / self._statistics.scale
+        kernels: dict[Tensor, Any] = {}
+        for path, share in zip(paths, shares, strict=True):
+            if share:
+                x = path.scaling.tensor
+                kernels[x] = kernels.get(x, 0) + share * path.head.kernel
+        if len(kernels) > 1:
+            x = keras.layers.Concatenate(dtype=full_precision())(list(kernels))
+        bias = shares @ [path.head.bias for path in paths]
+        head = Head(np.vstack(list(kernels.values())) * gains, bias * gains + offsets)
+        error = self._targets.typical_error(held_out, training)
+        return steerable(x, head, _REACH * error, "linear_path"), error
+
+    def _fit(self, candidate: Candidate) -> float:
+        tried = len(self._search.paths)
+        with limit_threads(len(self._training.scores)):
+            self._search.linear(candidate)
+            self._search.screened(candidate)
+        return min(path.tuned.loss for path in self._search.paths[tried:])
