@@ -94,14 +94,26 @@ def forecasts(folder):
         data = np.load(folder / f"{name}.npz")
         readings = data["X"].astype("float32")
         if name == "molene":
-            geometry, first = kg.Sphere(*data["coords"].T), stations.SPLITS[1]
-            train, test = stations.forecasting(readings[:first], 0), stations.forecasting(readings[first:], first)
+            geometry, first = (
+                kg.Sphere(lat=data["coords"][:, 0], lon=data["coords"][:, 1]),
+                stations.SPLITS[1],
+            )
+            train, test = (
+                stations.forecasting(readings[:first], 0),
+                stations.forecasting(readings[first:], first),
+            )
         else:
             geometry = kg.Graph(data["adjacency"])
-            windows = (sliding_window_view(readings[r], 15, 0) for r in (~data["test"], data["test"]))
+            windows = (
+                sliding_window_view(readings[r], 15, 0) for r in (~data["test"], data["test"])
+            )
             train, test = (stations.study.Rows(w[..., :12], w[..., 12:]) for w in windows)
         X, y = np.concatenate([train.X, test.X]), np.concatenate([train.y, test.y])
-        return [Job(geometry, X, y, np.arange(len(y)) >= len(train.y), best_ridge(geometry, train, test))]
+        return [
+            Job(
+                geometry, X, y, np.arange(len(y)) >= len(train.y), best_ridge(geometry, train, test)
+            )
+        ]
 
     return [(name, lambda name=name: jobs(name)) for name in ("molene", "los_loop")]
 
@@ -121,7 +133,7 @@ def best_ridge(geometry, train, test):
 
     errors, inner = [], (train.take(slice(cut)), train.take(slice(cut, None)))
     for reads in (np.eye(len(near), dtype=bool), near, near | True):
-        alpha = min(stations.ALPHAS, key=lambda alpha: error(alpha, reads, *inner))  # noqa: B023
+        alpha = min(stations.ALPHAS, key=lambda alpha: error(alpha, reads, *inner))
         errors.append(error(alpha, reads, train, test))
     return min(errors)
 
@@ -135,8 +147,20 @@ class Kind(NamedTuple):
 
 
 KINDS = {
-    "series": Kind(lambda f: published(f / "series", "InceptionTime"), 4, 100, False, ("Accuracy, %", "InceptionTime")),
-    "multichannel": Kind(lambda f: published(f / "multichannel", "HIVE-COTE 2"), 4, 100, False, ("Accuracy, %", "HIVE-COTE 2")),
+    "series": Kind(
+        lambda f: published(f / "series", "InceptionTime"),
+        4,
+        100,
+        False,
+        ("Accuracy, %", "InceptionTime"),
+    ),
+    "multichannel": Kind(
+        lambda f: published(f / "multichannel", "HIVE-COTE 2"),
+        4,
+        100,
+        False,
+        ("Accuracy, %", "HIVE-COTE 2"),
+    ),
     "spectra": Kind(spectra, 3, 100, True, ("RMSE", "PLS")),
     "tables": Kind(tables, 2, 10, True, ("Error, %", "Ridge")),
     "images": Kind(images, 3, 15, False, ("Error, %", "")),
@@ -160,7 +184,9 @@ def run(kind, job, seed):
     if y.ndim > 1:
         options.update(head="per_feature", num_outputs=y.shape[2])
     began = time.perf_counter()
-    model = kg.build_model(job.geometry, kind.depth, adapt_to=(X, y) if kind.adapts else None, **options)
+    model = kg.build_model(
+        job.geometry, kind.depth, adapt_to=(X, y) if kind.adapts else None, **options
+    )
     model.fit(X, y, epochs=kind.epochs, verbose=0)
     seconds = time.perf_counter() - began
     predicted, truth = model.predict(job.X[job.test], 128, verbose=0), job.y[job.test]

@@ -9,7 +9,7 @@ from types import ModuleType as _ModuleType
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
 from keras_geo.estimators import GeoClassifier, GeoRegressor
-from keras_geo.evaluate import Comparison, Explanation, compare, explain
+from keras_geo.evaluate import Comparison, Explanation, activations, compare, explain, weights
 from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
     Circle,
@@ -49,6 +49,7 @@ __all__ = [
     "Points",
     "Sphere",
     "Wiring",
+    "activations",
     "as_geometry",
     "build_model",
     "compare",
@@ -64,6 +65,7 @@ __all__ = [
     "read_geometry",
     "save",
     "stream_data",
+    "weights",
 ]
 
 _check_versions()

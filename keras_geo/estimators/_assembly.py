@@ -14,9 +14,10 @@ from scipy import sparse
 from keras_geo._data import Indices, RowPlan, Rows, blocks, measure
 from keras_geo.estimators._search import Options, Search
 from keras_geo.estimators.paths import FAMILIES
-from keras_geo.geometry import Layout
+from keras_geo.geometry import Geometry
+from keras_geo.layers.description import Described
 from keras_geo.linear import Path, Targets, blend, steerable
-from keras_geo.networks import Task
+from keras_geo.networks import Task, TrainingData
 from keras_geo.preprocessing import Evaluator, Scaling, dense, filled_columns
 from keras_geo.ridge import Head, Matrix, StreamedRidge, TrainingSet
 
@@ -37,16 +38,18 @@ class Ensemble(NamedTuple):
 
 
 def fit_ensemble(
-    X: Rows,
+    geometry: Geometry,
+    data: TrainingData,
     targets: Targets,
-    plan: RowPlan,
-    layout: Layout,
     options: Options,
     random: np.random.Generator,
 ) -> Ensemble:
     """Chooses paths on the plan's sample, and fits their heads to all its rows."""
+    X, layout, plan = data.table.rows, data.layout, data.plan
+    assert plan is not None
     inputs = keras.Input(layout.shape, dtype="float32", name="features")
-    columns, training = filled_columns(inputs, X[plan.sample], layout), targets.training_set(plan)
+    x = Described(geometry, data.table.names)(inputs)
+    columns, training = filled_columns(x, X[plan.sample], layout), targets.training_set(plan)
     if not training.splits:
         warnings.warn(
             "No row could be held out with its class left in training, so the paths are not "
@@ -73,9 +76,11 @@ def fit_ensemble(
     held_out = sum(share * path.tuned.held_out for path, share in zip(paths, shares, strict=True))
     gains, offsets = targets.calibrate(np.asarray(held_out), training, tried)
     reach = _REACH * targets.typical_error(np.asarray(held_out), training)
+    # The paths are numbered as `_describe` lists them.
+    order = np.lexsort((np.array([path.tuned.loss for path in paths]), -shares))
     outputs = [
         _output(paths[index], (gains, offsets, reach), shares[index], f"path_{number}")
-        for number, index in enumerate(np.flatnonzero(shares), 1)
+        for number, index in enumerate(order[: np.count_nonzero(shares)], 1)
     ]
     task = Task(targets.classes, targets.values.shape[1], (), targets.statistics)
     assert nodes is not None

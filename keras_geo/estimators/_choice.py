@@ -35,7 +35,7 @@ def usable_paths(geometry: Geometry, rows: int, paths: str) -> str:
         'Pass "mapper", "neighbors", "auto" or an unfitted `Mapper`, which is learned from the '
         "training rows alone."
     )
-    if use.rows > rows or (use.shaped and paths == "geometric"):
+    if use.rows > rows or (use.shaped and paths in ("geometric", "network")):
         raise ValueError(
             f"This geometry was learned with `y`, from {use.rows:,} rows, and this fit has "
             f"{rows:,}. Rows that it saw would be no test of it. {remedy}"

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from tqdm import tqdm
 
 from keras_geo._backend import float32
-from keras_geo._checks import check_choice, check_positive
+from keras_geo._checks import check_choice, check_count, check_positive
 from keras_geo._data import (
     Indices,
     Rows,
@@ -29,9 +29,11 @@ from keras_geo._data import (
 )
 from keras_geo.estimators._assembly import fit_ensemble
 from keras_geo.estimators._choice import choose_geometry, is_learned, reads_target, usable_paths
+from keras_geo.estimators._network import fit_network
 from keras_geo.estimators._search import Options
 from keras_geo.geometry import Layout
 from keras_geo.linear import Labels, Quantities, Targets
+from keras_geo.networks import TrainingData
 from keras_geo.preprocessing import DERIVATIVES, Evaluator, read_steps
 from keras_geo.ridge import limit_threads
 
@@ -51,6 +53,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
         *,
         preprocessing: Any = "auto",
         paths: str = "all",
+        depth: int = 3,
         width: float = 1.0,
         time_ordered: bool = False,
         random_state: Any = None,
@@ -59,6 +62,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
         self.geometry = geometry
         self.preprocessing = preprocessing
         self.paths = paths
+        self.depth = depth
         self.width = width
         self.time_ordered = time_ordered
         self.random_state = random_state
@@ -75,7 +79,8 @@ class _Estimator(TransformerMixin, BaseEstimator):
             groups: Rows with the same value here, such as one person's, stay on one side of
                 every inner split.
         """
-        check_choice("paths", self.paths, ("all", "geometric", "plain"))
+        check_choice("paths", self.paths, ("all", "geometric", "plain", "network"))
+        depth = check_count("depth", self.depth)
         steps, width = read_steps(self.preprocessing), check_positive("width", self.width)
         if self.paths == "plain" and not set(steps or ()).isdisjoint(DERIVATIVES):
             raise ValueError(
@@ -113,13 +118,15 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 if is_learned(self.geometry)
                 else usable_paths(geometry, len(y), self.paths)
             )
-            layout, options = (
-                Layout(geometry, table.shape, table.names),
+            data = TrainingData(table, Layout(geometry, table.shape, table.names), values, plan)
+            targets, options = (
+                self._targets(values, plan.rows),
                 Options(steps, paths, width, progress),
             )
-            ensemble = fit_ensemble(
-                table.rows, self._targets(values, plan.rows), plan, layout, options, random
-            )
+            if paths == "network":
+                ensemble = fit_network(geometry, depth, data, targets, options, random)
+            else:
+                ensemble = fit_ensemble(geometry, data, targets, options, random)
         self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
@@ -208,8 +215,10 @@ class GeoClassifier(ClassifierMixin, _Estimator):
         preprocessing: "auto" tries those steps that suit the values. Or None, a step, or a
             list of steps: "clip", "log", "log_cpm", "unit_length", "snv", "derivative" and
             "second_derivative". Missing values are always filled in, and columns scaled.
-        paths: "all", or only the "geometric" ones, or only the "plain" ones.
-        width: Multiplies the number of channels and units. Time and size grow with it.
+        paths: "all", or only the "geometric" ones, or only the "plain" ones. Or "network", for
+            the network of `build_model` alone, trained on the rows.
+        depth: That network's number of local layers.
+        width: Multiplies the channels and units of the other paths. Time and size grow with it.
         class_weight: "balanced", or a dict from class to weight. Probabilities then describe
             a population with those weights.
         decision: "probable" predicts the most probable class. "balanced" divides each probability
@@ -241,6 +250,7 @@ class GeoClassifier(ClassifierMixin, _Estimator):
         *,
         preprocessing: Any = "auto",
         paths: str = "all",
+        depth: int = 3,
         width: float = 1.0,
         class_weight: Any = None,
         decision: str = "probable",
@@ -252,6 +262,7 @@ class GeoClassifier(ClassifierMixin, _Estimator):
             geometry,
             preprocessing=preprocessing,
             paths=paths,
+            depth=depth,
             width=width,
             time_ordered=time_ordered,
             random_state=random_state,

@@ -2,5 +2,16 @@
 
 from keras_geo.evaluate._comparison import Comparison, compare
 from keras_geo.evaluate._explanation import Explanation, explain
+from keras_geo.evaluate._inspection import activations, node_names, weights
+from keras_geo.evaluate._subject import Subject
 
-__all__ = ["Comparison", "Explanation", "compare", "explain"]
+__all__ = [
+    "Comparison",
+    "Explanation",
+    "Subject",
+    "activations",
+    "compare",
+    "explain",
+    "node_names",
+    "weights",
+]

@@ -1,4 +1,4 @@
-"""Which features and nodes a fitted estimator relies on."""
+"""Which features and nodes a network or a fitted estimator relies on."""
 
 import math
 from dataclasses import dataclass
@@ -13,9 +13,9 @@ from scipy import sparse
 
 from keras_geo._backend import input_gradients, traced
 from keras_geo._data import as_dense, measure, sample_rows
-from keras_geo.estimators import GeoClassifier, GeoRegressor
+from keras_geo.evaluate._subject import Subject
 from keras_geo.geometry import Geometry, Layout, first_region
-from keras_geo.preprocessing import EAGER_BATCHES, batch_size
+from keras_geo.preprocessing import EAGER_BATCHES, Evaluator, batch_size
 
 _PAIRS = 256
 _GRADIENTS = 1_024
@@ -33,7 +33,7 @@ class Explanation:
         nodes: The same for each node, with its `number`, and its `members` by name.
         activations: The mean of each node's standardised members, in the rows of each predicted
             class, or in those with low and high predictions.
-        geometry: The estimator's geometry.
+        geometry: The model's geometry.
         on_geometry: The importance at each feature of the geometry, in its own order.
     """
 
@@ -56,7 +56,7 @@ class Explanation:
         return self.features.head(10).drop(columns="column").round(3), nodes.assign(members=members)
 
 
-def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
+def explain(model: Any, X: Any) -> Explanation:
     """Returns the importance of each feature and each node, for each class or target.
 
     The difference between the outputs for two rows of `X` is shared out among the features, by
@@ -68,22 +68,16 @@ def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
     first level with at most 64.
 
     Args:
-        estimator: A fitted `GeoClassifier` or `GeoRegressor`.
+        model: A trained model from `build_model`, or a fitted estimator.
         X: At least two rows like those that it was fitted to. Up to 256 are used.
     """
-    if not isinstance(estimator, GeoClassifier | GeoRegressor):
-        raise TypeError(
-            f"`explain` takes a fitted GeoClassifier or GeoRegressor, but this is a "
-            f"{type(estimator).__name__}. For a pipeline, pass its last step and that step's input."
-        )
-    rows = estimator._read_like_fit(X)
+    subject = Subject(model, "explain")
+    rows = subject.read(X)
     if rows.shape[0] < 2:
         raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
-    model, geometry = estimator.model_, estimator.geometry_
-    layout = Layout(geometry, model.input_shape[1:], estimator._names)
-    names = np.array(estimator._names or _default_names(layout.shape), object)
+    model, geometry, layout, names = subject.model, subject.geometry, subject.layout, subject.names
     members, node_names = _nodes(layout)
-    outputs, directions = _outputs(estimator)
+    outputs, directions = _outputs(subject)
 
     by_feature, by_node = _mean_shares(model, rows, directions, members)
     features = _table(by_feature, outputs, pd.Index(names, name="feature"))
@@ -91,7 +85,7 @@ def explain(estimator: GeoClassifier | GeoRegressor, X: Any) -> Explanation:
     nodes = _table(by_node, outputs, pd.Index(node_names, name="node"))
     lists = [names[own].tolist() for own in np.split(members.indices, members.indptr[1:-1])]
     nodes = nodes.assign(number=np.arange(len(nodes)), members=lists)
-    activations = _activations(estimator, rows, members).set_axis(nodes.index)
+    activations = _activations(subject, rows, members).set_axis(nodes.index)
     places = layout.members(None).to_scipy()
     on_geometry = places.T @ by_feature.mean(axis=0) / places.sum(axis=0)
     if not geometry.is_lattice and (order := geometry.ordered()[0]):
@@ -104,8 +98,11 @@ def _mean_shares(
 ) -> tuple[NDArray, NDArray]:
     """Returns the mean size of each output's shares, by feature and by node."""
     # Filling in missing values comes first, and the scores before the softmax or the units.
-    impute = model.get_layer("impute")
-    function = keras.Function(impute.output, model.layers[-1].input)
+    impute = {layer.name: layer for layer in model.layers}.get("impute")
+    last, fill = model.layers[-1], impute or (lambda x: x)
+    scores = last.input if last.name in ("probabilities", "predictions") else model.output
+    function = keras.Function(impute.output if impute else model.input, scores)
+    shape = function.inputs[0].shape[1:]
     random, count = np.random.default_rng(0), rows.shape[0]
     pairs = int(np.clip(min(_GRADIENTS // len(directions), count), 64, _PAIRS))
     ends = np.resize(random.permutation(count), pairs)
@@ -118,39 +115,44 @@ def _mean_shares(
     size = batch_size(function)
     slopes_at: Any = partial(input_gradients, function, needed)
     if pairs > EAGER_BATCHES * size:
-        slopes_at = traced(slopes_at, (None, members.shape[0]))
+        slopes_at = traced(slopes_at, (None, *shape))
     for batch in (slice(first, first + size) for first in range(0, pairs, size)):
-        start, end = (np.asarray(impute(as_dense(rows[own[batch]]))) for own in (starts, ends))
-        between = keras.ops.convert_to_tensor(start + along[batch] * (end - start))
-        slopes = np.asarray(slopes_at(between))
-        for output, shares in enumerate(slopes * (end - start)):
+        start, end = (np.asarray(fill(as_dense(rows[own[batch]]))) for own in (starts, ends))
+        between = (start + along[batch] * (end - start)).reshape(-1, *shape)
+        slopes = np.asarray(slopes_at(keras.ops.convert_to_tensor(between)))
+        for output, shares in enumerate(
+            np.nan_to_num(slopes.reshape(-1, *end.shape) * (end - start))
+        ):
             by_feature[output] += np.abs(shares).sum(axis=0)
             by_node[output] += np.abs(shares @ members).sum(axis=0)
     rows_of = np.arange(len(directions)) % len(needed)
     return by_feature[rows_of] / pairs, by_node[rows_of] / pairs
 
 
-def _activations(estimator: Any, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
+def _activations(subject: Subject, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
     sample = sample_rows(rows, 0, fewest=_PAIRS)
     statistics = measure(sample)
     scaled = np.nan_to_num((sample - statistics.mean) / statistics.scale)
-    kinds = estimator.predict(sample).reshape(len(sample), -1)[:, 0]
-    if isinstance(estimator, GeoRegressor):
-        names = ["low predictions", "high predictions"]
-        kinds = pd.Categorical.from_codes((kinds > np.median(kinds)).astype(int), names)
+    [outputs] = Evaluator(subject.model.input, [subject.model.output])(sample)
+    kinds: Any
+    if subject.classes:
+        kinds = subject.classes[0][outputs[:, : len(subject.classes[0])].argmax(axis=1)]
+    else:
+        is_high = outputs[:, 0] > np.median(outputs[:, 0])
+        kinds = pd.Categorical.from_codes(is_high * 1, ["low predictions", "high predictions"])
     means = pd.DataFrame(scaled @ members / np.maximum(members.sum(axis=0), 1))
     return means.groupby(kinds, observed=True).mean().T
 
 
-def _outputs(estimator: Any) -> tuple[list[Any], NDArray[np.float32]]:
+def _outputs(subject: Subject) -> tuple[list[Any], NDArray[np.float32]]:
     """Returns each output's name, and the combination of the model's scores that it is."""
-    count = estimator.n_outputs_
-    if isinstance(estimator, GeoRegressor):
+    count = len(subject.classes) or math.prod(subject.model.output_shape[1:])
+    if not subject.classes:
         return [f"target {number}" for number in range(count)], np.eye(count, dtype=np.float32)
     names, directions = [], []
-    for target, classes in enumerate(estimator.classes_ if count > 1 else [estimator.classes_]):
+    for target, classes in enumerate(subject.classes):
         for number, name in enumerate(classes.tolist()):
-            direction = np.zeros((count, estimator.model_.output_shape[-1]), np.float32)
+            direction = np.zeros((count, subject.model.output_shape[-1]), np.float32)
             direction[target, : len(classes)] = np.eye(len(classes))[number] - 1 / len(classes)
             directions.append(direction)
             names.append(name if count == 1 else f"target {target}: {name}")
@@ -166,12 +168,6 @@ def _nodes(layout: Layout) -> tuple[sparse.csc_array, list[str]]:
     names = getattr(geometry, "node_names", None)
     names = names or [f"level{level}_node{node}" for node in range(region.shape[1])]
     return sparse.csc_array(layout.members(region).to_scipy() > 0, dtype=np.float32), list(names)
-
-
-def _default_names(shape: tuple[int, ...]) -> list[str]:
-    if len(shape) == 1:
-        return [f"x{column}" for column in range(math.prod(shape))]
-    return [f"x{list(place)}" for place in np.ndindex(shape)]
 
 
 def _table(values: NDArray, outputs: list[Any], index: pd.Index) -> pd.DataFrame:

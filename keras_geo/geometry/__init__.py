@@ -12,7 +12,7 @@ from keras_geo.geometry._lattices import Circle, Grid, Line, shift_wiring
 from keras_geo.geometry._layout import Layout
 from keras_geo.geometry._metric import Mesh, MetricSpace, Points, Spatial, Sphere
 from keras_geo.geometry._regions import compose, first_region, patches, regions
-from keras_geo.geometry._saving import geometry_from_config, geometry_to_config
+from keras_geo.geometry._saving import geometry_from_config, geometry_to_config, is_storable
 from keras_geo.geometry._search import Neighborhood, Pairs
 from keras_geo.geometry._storage import fingerprint, wiring_from_config, wiring_to_config
 from keras_geo.geometry._uneven import UnevenLine
@@ -46,6 +46,7 @@ __all__ = [
     "first_region",
     "geometry_from_config",
     "geometry_to_config",
+    "is_storable",
     "learned_with",
     "pair_nodes",
     "patches",

@@ -40,6 +40,12 @@ _KINDS: dict[str, Any] = {
 }
 
 
+def is_storable(geometry: Geometry | None) -> bool:
+    """Whether this and its factors are keras_geo's own geometries."""
+    kinds = _KINDS.values()
+    return geometry is not None and all(type(g) in kinds for g in (geometry, *geometry.factors))
+
+
 def geometry_to_config(geometry: Geometry) -> Config:
     kind = next((tag for tag, own in _KINDS.items() if own is type(geometry)), None)
     if kind is None:

@@ -8,6 +8,7 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 from keras_geo._checks import check_flags
 from keras_geo.geometry import Wiring
@@ -86,6 +87,10 @@ class GeoConv(LocalLayer):
         else:
             y = self._activate(self._product(x, self.kernel, fast_gradient=fast))
         return self._finish(y, inputs)
+
+    def connections(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """Returns each edge's input, its output, its row of `kernel`, and its share of that row."""
+        return self._product.connections()
 
     def _bias_like_output(self) -> Tensor:
         if all(self.share_weights):

@@ -7,6 +7,7 @@ from typing import Any
 import keras
 import numpy as np
 from keras import ops
+from numpy.typing import NDArray
 
 from keras_geo.layers._local import LocalLayer
 from keras_geo.layers._wired import Shape, Tensor
@@ -62,6 +63,11 @@ class MaskedDense(LocalLayer):
     def call(self, inputs: Tensor, training: bool | None = None, mask: Tensor = None) -> Tensor:
         multiply = partial(self._product, kernel=self.kernel, fast_gradient=training is not False)
         return self._apply(multiply, inputs, mask=mask)
+
+    def connections(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """Returns each edge's input, its output, its row of `kernel`, and its share of that row."""
+        count = self.wiring.num_edges
+        return (*self.wiring.edges[:2], np.arange(count), np.ones(count))
 
     def serving_call(self) -> Callable[..., Tensor]:
         """Returns what `call` computes with today's kernel, which is laid out only once."""

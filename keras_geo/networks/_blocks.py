@@ -22,6 +22,7 @@ Tensor = Any
 
 # In a deeper network each layer adds less, so that their sum stays in proportion.
 _FULL_DEPTH = 4
+_CENTRED = 1.5
 
 
 class Blocks:
@@ -60,8 +61,11 @@ class Blocks:
             return Pooling(wiring, name="membership")(x)
         return self._hidden(x, wiring, channels, "membership")
 
-    def differences(self, x: Tensor, geometry: Geometry) -> Tensor:
-        """Adds, as channels, the standardised steps along the one line or circle."""
+    def views(self, x: Tensor, geometry: Geometry, *, centred: bool) -> Tensor:
+        """Adds channels along the one line or circle: the steps, and the distance from the mean row.
+
+        Filters would take long to find either, where rows are smooth or nearly alike.
+        """
         before = Layout(geometry, geometry.shape).predecessors(nearest=True)
         if geometry.membership is not None or before.shape[1] != 1:
             return x
@@ -72,8 +76,10 @@ class Blocks:
         dtype = full_precision()
         previous = Pooling(back, name="previous", dtype=dtype)(x)
         steps = keras.layers.Subtract(name="steps", dtype=dtype)([x, previous])
-        steps = RunningStandardize([0], name="steps_scaling")(steps)
-        return keras.layers.Concatenate(name="with_steps")([x, steps])
+        views = [x, RunningStandardize([0], name="steps_scaling")(steps)]
+        if centred and _CENTRED:
+            views.append(RunningStandardize(floor=1.0, gain=_CENTRED, name="deviations")(x))
+        return keras.layers.Concatenate(name="views")(views)
 
     def jitter(self, x: Tensor, geometry: Geometry, axes: Sequence[int]) -> Tensor:
         """Moves the training rows a little along those `axes` that have no gap."""

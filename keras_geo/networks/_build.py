@@ -10,10 +10,11 @@ from keras_geo._checks import check_choice, check_count
 from keras_geo._data import check_precision
 from keras_geo.geometry import Geometry, Layout, as_geometry
 from keras_geo.layers import MaskedDense
+from keras_geo.layers.description import Described
 from keras_geo.networks._blocks import Blocks, to_columns
 from keras_geo.networks._data import TrainingData, read_adapt_to
 from keras_geo.networks._edges import pool_patches
-from keras_geo.networks._heads import Heads
+from keras_geo.networks._heads import Brake, Heads
 from keras_geo.networks._inputs import placed, scaled_by_batches, scaled_by_table
 from keras_geo.networks._optimizer import AveragedMuon
 from keras_geo.networks._plan import (
@@ -151,26 +152,29 @@ def build_model(
     nodes, axes = layout.geometry, sliding_axes(layout.geometry, shared)
     # Scaling each feature apart would destroy the symmetry that shared weights rely on.
     pooled = tuple(k for k, f in enumerate(nodes.factors) if shared[k] and f.membership is None)
-    inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
+    x = inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
+    names = None if data is None else data.table.names
+    if names or geometry.feature_names or not plain:
+        x = Described(geometry, names)(x)
     targets_pooled = pooled if per_feature and layout.placement is None else ()
     if data is not None:
         data = data if data.y is None else data._replace(y=task.adapt(data.y, targets_pooled))
         check_precision("X", data.table, data.y)
         if data.y is not None and not (plain or per_feature) and (linear_path or steps is None):
-            start = RidgeStart(inputs, data, task)
+            start = RidgeStart(x, data, task)
             steps = start.on_columns(steps) if bank is None else steps
-        features = scaled_by_table(inputs, data, pooled, steps or (), start.columns if start else None)
+        features = scaled_by_table(x, data, pooled, steps or (), start.columns if start else None)
     elif steps:
         raise ValueError("`preprocessing` is fitted to the training rows. Pass `adapt_to` too.")
     else:
-        features = placed(inputs, layout) if plain else scaled_by_batches(inputs, layout, pooled)
+        features = placed(x, layout) if plain else scaled_by_batches(x, layout, pooled)
 
     # The local layers.
     x = features
     if nodes.membership is not None:
         x = maker.membership(x, nodes.membership, membership, widths[0])
     if len(axes) == 1 and not plain:
-        x = maker.differences(x, nodes)
+        x = maker.views(x, nodes, centred=not outline)
     x = maker.jitter(x, nodes, axes) if augment else x
     if bank is None:
         first = nodes if plain else widened(nodes, axes)
@@ -182,7 +186,7 @@ def build_model(
     stages = maker.encode(x, levels)
 
     # The linear path and the head.
-    paths, error = [], 1.0
+    paths, brake = [], Brake()
     if linear_path and per_feature:
         paths.append(heads.local_linear_path(features, nodes))
     elif linear_path:
@@ -191,7 +195,7 @@ def build_model(
         if start and bank is not None:
             start.on_features(features)
         if start:
-            scores, error = start.linear_path()
+            scores, brake = start.linear_path()
             paths.append(heads.optional(scores, "linear_path"))
         else:
             paths.append(heads.linear_path(features, alike=bool(pooled)))
@@ -200,7 +204,7 @@ def build_model(
         paths.append(maker.per_feature_head(x, features, nodes, task.units, quiet=bool(paths)))
         paths = [to_columns(path, layout) for path in paths]
     elif head == "levels":
-        paths.append(heads.levels(stages[1:], levels, error))
+        paths.append(heads.levels(stages[1:], levels, brake))
     else:
         paths.append(heads.dense(stages[-1], head, quiet=bool(paths)))
 
@@ -208,6 +212,9 @@ def build_model(
     model = keras.Model(inputs, outputs, name="keras_geo")
     options = task.compile_options(0.0 if plain else _SMOOTHING)
     model.compile("adam" if plain else AveragedMuon(), jit_compile=_jit_compile(model), **options)
+    if not plain:
+        # TensorFlow traces a step twice if the first trace makes variables.
+        model.optimizer.build(model.trainable_variables)
     return model
 
 

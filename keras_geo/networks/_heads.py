@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 
@@ -25,10 +25,20 @@ _NODES, _COLUMNS_ALONE = 300, 2_000
 # A squared error is steeper than a cross-entropy.
 _QUANTITIES = 0.25
 _STRETCHES = 4
+_FLOOR = 1e-3
 _DROPOUT = 0.3
 # Positions are hidden in this share of the training rows, so that patterns must serve alone.
 _POSITION_DROPOUT = 0.5
 _LINEAR_L2 = 1e-3
+
+
+class Brake(NamedTuple):
+    """What keeps the local layers from undoing a linear path that starts at its solution."""
+
+    error: float = 1.0
+    """The size of what is left to learn."""
+    trust: float = 1.0
+    """The share of what they learn that predictions use."""
 
 
 class Heads:
@@ -44,7 +54,7 @@ class Heads:
         self._blocks, self._units, self._classifies = blocks, units, classifies
         self._is_shared = any(blocks.shared)
 
-    def levels(self, stages: Sequence[Tensor], levels: Sequence[Level], gain: float) -> Tensor:
+    def levels(self, stages: Sequence[Tensor], levels: Sequence[Level], brake: Brake) -> Tensor:
         """Reads each level's summary along the shared axes, and the last one's coarse places."""
         last, axes = levels[-1].geometry, [k for k, on in enumerate(self._blocks.shared) if on]
         ordered, groups = [axis for axis in axes if last.factors[axis].is_ordered], []
@@ -53,12 +63,12 @@ class Heads:
                 Summary(level.geometry.shape, axes, name=f"summary_{number}")(x)
                 for number, (x, level) in enumerate(zip(stages, levels, strict=True), start=1)
             ]
-            groups.append(self._read(_joined(summaries), gain * _SUMMARIES, "summaries"))
+            groups.append(self._read(_joined(summaries), _SUMMARIES, brake, "summaries"))
         if not is_outline(levels[0].geometry, self._blocks.shared):
             x = Summary(last.shape, ordered, _STRETCHES, name="stretches")(stages[-1])
-            x = self._read(x, gain * (_PLACES if axes else _NODES), "places")
+            x = self._read(x, _PLACES if axes else _NODES, brake, "places")
             groups.append(self.optional(x, "places"))
-        return self._dense("head")(_joined(groups))
+        return self._dense("head", use_bias=brake.error == 1)(_joined(groups))
 
     def dense(self, x: Tensor, head: str, *, quiet: bool) -> Tensor:
         """Reads the last level alone: flat, or averaged over its nodes."""
@@ -95,8 +105,11 @@ class Heads:
         options = {"seed": self._blocks.seed(), "name": f"{name}_hidden", "dtype": full_precision()}
         return keras.layers.Dropout(_POSITION_DROPOUT, (None, 1), **options)(x)
 
-    def _read(self, x: Tensor, reach: float, name: str) -> Tensor:
-        x = RunningStandardize(drifts=True, floor=1e-3, gain=self._gain(x, reach), name=name)(x)
+    def _read(self, x: Tensor, reach: float, brake: Brake, name: str) -> Tensor:
+        gain = self._gain(x, reach) * brake.error
+        x = RunningStandardize(drifts=True, floor=_FLOOR, gain=gain, trust=brake.trust, name=name)(
+            x
+        )
         if not self._classifies:
             return x
         options = {"seed": self._blocks.seed(), "dtype": full_precision()}

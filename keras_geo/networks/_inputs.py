@@ -28,7 +28,7 @@ Tensor = Any
 
 LIMIT = 10.0
 """The largest standard score of a single column that no table describes. It keeps one that was
-nearly constant in training from swamping the others."""
+nearly constant in training from swamping the others. Pooled columns get more room, for spikes."""
 # Steps that are given by name are fitted to this many rows.
 _STEP_ROWS = 8_000
 
@@ -44,11 +44,11 @@ def placed(x: Tensor, layout: Layout) -> Tensor:
 def scaled_by_batches(inputs: Tensor, layout: Layout, pooled: tuple[int, ...]) -> Tensor:
     """Standardises by running statistics, alike along the `pooled` axes, and fills in gaps."""
     shape = (*layout.geometry.input_shape, layout.channels)
-    options: dict[str, Any] = {} if pooled else {"limit": LIMIT}
-    x = RunningStandardize(pooled, name="scaling", **options)(
+    limit = LIMIT * math.sqrt(math.prod(shape[axis] for axis in pooled))
+    x = RunningStandardize(pooled, limit=limit, name="scaling")(
         reshaped(placed(inputs, layout), shape)
     )
-    x = interpolator(Layout(layout.geometry, shape), name="impute")(flat_columns(x))
+    x = interpolator(Layout(layout.geometry, shape), name="interpolation")(flat_columns(x))
     return reshaped(x, (math.prod(shape[:-1]), layout.channels))
 
 

@@ -4,14 +4,16 @@ from typing import Any
 
 import keras
 import numpy as np
+from sklearn.metrics import euclidean_distances
 
 from keras_geo._backend import float32, full_precision
-from keras_geo._data import RowPlan, plan_rows
+from keras_geo._data import RowPlan, Rows, plan_rows
 from keras_geo.linear import Candidate, Labels, LinearSearch, Quantities, blend, steerable
 from keras_geo.networks._data import TrainingData
+from keras_geo.networks._heads import Brake
 from keras_geo.networks._task import Task
 from keras_geo.preprocessing import COMMON, Steps, filled_columns, flatten
-from keras_geo.ridge import Head, limit_threads
+from keras_geo.ridge import Head, Matrix, Ridge, limit_threads
 
 Tensor = Any
 
@@ -22,6 +24,8 @@ _REACH = 10
 _USEFUL, _GAIN = 0.5, 0.9
 # A class that the rows lack starts at most this far below the others, so it can still be learned.
 _LOGIT_RANGE = 10
+# Up to this many rows, the local layers count for less unless a kernel cuts ridge's loss so much.
+_FEW_ROWS, _GAIN_SHOWN, _LEAST_TRUST = 2_000, 0.1, 0.25
 
 
 class RidgeStart:
@@ -44,6 +48,7 @@ class RidgeStart:
         with float32():
             self.columns = filled_columns(inputs, rows[plan.sample], data.layout)
         self._search = LinearSearch(self.columns, self._training, data.layout)
+        self._best: tuple[float, Rows] = np.inf, None
 
     def on_columns(self, given: Steps | None) -> Steps:
         """Fits heads to the columns, and returns the steps that the local layers should get."""
@@ -54,16 +59,15 @@ class RidgeStart:
         first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
         if best == first or not self._search.layout.geometry.is_ordered:
             return best
-        guess = self._training.loss(np.average(self._training.scores, 0, self._training.weights))
-        return best if losses[best] < min(_USEFUL * guess, _GAIN * losses[first]) else first
+        return best if losses[best] < min(_USEFUL * self._guess, _GAIN * losses[first]) else first
 
     def on_features(self, x: Tensor) -> None:
         """Fits heads to a tensor that was made from `columns`."""
         with float32():
             self._fit(Candidate.of("features", self.columns.reach([flatten(x)])[0], COMMON))
 
-    def linear_path(self) -> tuple[Tensor, float]:
-        """Returns the blend of the heads as one layer's output, and its typical error."""
+    def linear_path(self) -> tuple[Tensor, Brake]:
+        """Returns the blend of the heads as one layer's output, and the brake on the others."""
         paths, training = self._search.paths, self._training
         shares = blend([path.tuned.held_out for path in paths], training)
         held_out = np.tensordot(shares, [path.tuned.held_out for path in paths], 1)
@@ -83,11 +87,43 @@ class RidgeStart:
         bias = shares @ [path.head.bias for path in paths]
         head = Head(np.vstack(list(kernels.values())) * gains, bias * gains + offsets)
         error = self._targets.typical_error(held_out, training)
-        return steerable(x, head, _REACH * error, "linear_path"), error
+        return steerable(x, head, _REACH * error, "linear_path"), Brake(
+            error, self._trust(held_out)
+        )
+
+    def _trust(self, held_out: Matrix) -> float:
+        """Returns how far to believe what the local layers will add to these held-out scores.
+
+        On few rows they learn ridge's residuals by heart. That does harm where the target is
+        linear, which shows in an RBF kernel that adds nothing. Along a line or a grid they also see
+        patterns that no such kernel does, so there ridge must explain nearly everything too.
+        """
+        training, table = self._training, self._best[1]
+        if not training.splits or table.shape[0] > _FEW_ROWS:
+            return 1.0
+        distances = euclidean_distances(table.astype(float), squared=True)
+        kernel = np.exp(-distances / (4 * distances.mean() + 1e-30))
+        with limit_threads(len(kernel)):
+            root = np.linalg.cholesky(kernel + 1e-7 * np.eye(len(kernel)))
+            both = [held_out, Ridge(root, training).tune().held_out]
+        linear = training.loss(held_out) + 1e-30
+        gain = 1 - training.loss(np.tensordot(blend(both, training), both, 1)) / linear
+        doubt = float(np.clip(1 - gain / _GAIN_SHOWN, 0, 1))
+        if any(factor.is_ordered for factor in self._search.layout.geometry.factors):
+            doubt *= max(1 - linear / self._guess, 0) ** 8
+        return 1 - (1 - _LEAST_TRUST) * doubt
+
+    @property
+    def _guess(self) -> float:
+        training = self._training
+        return training.loss(np.average(training.scores, 0, training.weights)) + 1e-30
 
     def _fit(self, candidate: Candidate) -> float:
         tried = len(self._search.paths)
         with limit_threads(len(self._training.scores)):
             self._search.linear(candidate)
             self._search.screened(candidate)
-        return min(path.tuned.loss for path in self._search.paths[tried:])
+        losses = [path.tuned.loss for path in self._search.paths[tried:]]
+        if losses[0] < self._best[0]:
+            self._best = losses[0], candidate.table
+        return min(losses)

@@ -4,7 +4,17 @@ A figure shows itself in a notebook, and `savefig` writes it to a file. pyplot i
 """
 
 from keras_geo.plot._geometries import geometry, levels
+from keras_geo.plot._network import network
 from keras_geo.plot._report import report
 from keras_geo.plot._results import comparison, importance, nodes, training
 
-__all__ = ["comparison", "geometry", "importance", "levels", "nodes", "report", "training"]
+__all__ = [
+    "comparison",
+    "geometry",
+    "importance",
+    "levels",
+    "network",
+    "nodes",
+    "report",
+    "training",
+]

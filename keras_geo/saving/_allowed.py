@@ -6,7 +6,8 @@ import keras
 
 _LAYERS = """
     Activation Add AveragePooling1D BatchNormalization Concatenate Dense Dropout Flatten
-    GlobalAveragePooling1D GlobalMaxPooling1D InputLayer Multiply Permute Reshape
+    GlobalAveragePooling1D GlobalMaxPooling1D InputLayer Multiply Permute Rescaling Reshape
+    Subtract
 """
 _INITIALIZERS = "GlorotUniform LecunUniform Ones VarianceScaling Zeros"
 _ALLOWED = {

@@ -81,6 +81,24 @@ class SharedProduct:
         """The number of kernel rows along each factor: its taps, or else its edges."""
         return tuple(factor.num_rows for factor in self._factors)
 
+    def connections(self) -> tuple[NDArray, NDArray, NDArray, NDArray]:
+        """Returns each edge's input, its output, its kernel row, and its share of that row."""
+        found: NDArray = np.zeros((3, 1), np.int64)
+        shares: NDArray = np.ones(1)
+        for factor in self._factors:
+            own, parts = (
+                np.array([*factor.wiring.edges[:2], factor.rows]),
+                np.ones(len(factor.rows)),
+            )
+            if factor.shared:
+                inputs, slots = factor.by_tap.edges[:2]
+                own = np.array([inputs, *np.divmod(slots, factor.num_rows)])
+                parts = edge_shares(factor.by_tap)
+            sizes = np.array([*factor.wiring.shape, factor.num_rows])[:, None, None]
+            found = (found[..., None] * sizes + own[:, None]).reshape(3, -1)
+            shares = np.kron(shares, parts)
+        return found[0], found[1], found[2], shares
+
     def __call__(
         self,
         x: Tensor,

@@ -1,5 +1,6 @@
 """The layers that learn the units of their data from the batches that train a model."""
 
+import math
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -44,7 +45,7 @@ class _Running(keras.layers.Layer):
         count = total(ops.cast(known, x.dtype))
         step = total(ops.where(known, x, mean) - mean) / ops.maximum(count, 1)
         spread = total(ops.square(ops.where(known, x - (mean + step), 0.0))) / ops.maximum(count, 1)
-        rows = count / ops.size(x[0]) * ops.size(mean)
+        rows = count / math.prod(x.shape[axis + 1] for axis in self.axes)
         weight = rows * _RECENCY if drifts else rows
         share = used = weight / ops.maximum(self.rows + weight, 1e-30)
         if drifts:
@@ -76,6 +77,7 @@ class RunningStandardize(_Running):
             values count for less.
         limit: The largest standard score.
         gain: Multiplies the result.
+        trust: Multiplies it outside training, which shrinks whatever was learned from it.
     """
 
     def __init__(
@@ -84,25 +86,31 @@ class RunningStandardize(_Running):
         *,
         drifts: bool = False,
         floor: float = 0.0,
-        limit: float = 1e4,
+        limit: float | None = None,
         gain: float = 1.0,
+        trust: float = 1.0,
         **kwargs: Any,
     ) -> None:
         super().__init__(axes, **kwargs)
-        self.drifts, self.floor, self.limit, self.gain = drifts, floor, limit, gain
+        self.drifts, self.floor, self.limit = drifts, floor, limit
+        self.gain, self.trust = gain, trust
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         mean, variance = self.mean, self.variance
         if training and self.trainable:
             mean, variance = self._observe(inputs, drifts=self.drifts)
-        least = self.floor * ops.mean(variance) + ops.square(_ROUNDING * mean)
+        least = self.floor * ops.mean(
+            variance, None if len(variance.shape) < 2 else 0
+        ) + ops.square(_ROUNDING * mean)
         least = ops.stop_gradient(least) + (1e-9 if self.drifts else 1e-36)
         z = (inputs - mean) * ops.rsqrt(variance + least)
-        return ops.where(ops.abs(z) > self.limit, ops.sign(z) * self.limit, z) * self.gain
+        if self.limit is not None:
+            z = ops.where(ops.abs(z) > self.limit, ops.sign(z) * self.limit, z)
+        return z * (self.gain if training else self.gain * self.trust)
 
     def get_config(self) -> dict[str, Any]:
-        options = {name: getattr(self, name) for name in ("drifts", "floor", "limit", "gain")}
-        return {**super().get_config(), **options}
+        names = ("drifts", "floor", "limit", "gain", "trust")
+        return {**super().get_config(), **{name: getattr(self, name) for name in names}}
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -122,7 +130,7 @@ class RunningUnstandardize(_Running):
 
     def _in_units_of(self, scores: Tensor, targets: Tensor) -> Tensor:
         """Returns predictions in the updated units, with the gradient of a standardised loss."""
-        mean, variance = self._observe(ops.reshape(targets, ops.shape(scores)))
+        mean, variance = self._observe(ops.reshape(targets, (-1, *scores.shape[1:])))
         fixed, scale = ops.stop_gradient(scores), _scale(mean, variance)
         return fixed * scale + mean + (scores - fixed) / scale
 
