@@ -92,7 +92,7 @@ def images(folder):
 def forecasts(folder):
     def jobs(name):
         data = np.load(folder / f"{name}.npz")
-        readings = data["X"].astype("float32")
+        readings = data["X"].astype(float)
         if name == "molene":
             geometry, first = (
                 kg.Sphere(lat=data["coords"][:, 0], lon=data["coords"][:, 1]),
@@ -108,7 +108,10 @@ def forecasts(folder):
                 sliding_window_view(readings[r], 15, 0) for r in (~data["test"], data["test"])
             )
             train, test = (stations.study.Rows(w[..., :12], w[..., 12:]) for w in windows)
-        X, y = np.concatenate([train.X, test.X]), np.concatenate([train.y, test.y])
+        X, y = (
+            np.concatenate(parts, dtype="float32")
+            for parts in zip(train[:2], test[:2], strict=True)
+        )
         return [
             Job(
                 geometry, X, y, np.arange(len(y)) >= len(train.y), best_ridge(geometry, train, test)

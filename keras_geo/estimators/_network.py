@@ -1,12 +1,10 @@
 """Trains `build_model`'s network as an estimator's model."""
 
 import math
-from collections.abc import Iterator
 
 import keras
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from keras_geo._data import as_dense
 from keras_geo.estimators._assembly import Ensemble
@@ -43,16 +41,15 @@ def fit_network(
     weights = plan.weights / plan.weights[plan.rows].mean()
     epochs = int(np.clip(_ROWS_SEEN / len(plan.rows), _FEWEST_EPOCHS, _MOST_EPOCHS))
 
-    # Given arrays, `fit` would shuffle by a global seed, and copy a sparse table whole.
-    def batches() -> Iterator[tuple[NDArray, ...]]:
-        for epoch in range(epochs):
-            options.progress(f"network, epoch {epoch + 1} of {epochs}")
-            for rows in np.array_split(random.permutation(plan.rows), steps):
-                X = as_dense(data.table.rows[rows]).reshape(-1, *data.layout.shape)
-                yield X, y[rows].astype(np.float32), weights[rows].astype(np.float32)
-
-    steps = math.ceil(len(plan.rows) / _BATCH)
-    model.fit(batches(), steps_per_epoch=epochs * steps, shuffle=False, verbose=0)
+    # `fit` would shuffle by a global seed, and copy a sparse table whole.
+    for epoch in range(epochs):
+        options.progress(f"network, epoch {epoch + 1} of {epochs}")
+        for rows in np.array_split(
+            random.permutation(plan.rows), math.ceil(len(plan.rows) / _BATCH)
+        ):
+            X = as_dense(data.table.rows[rows]).reshape(-1, *data.layout.shape)
+            model.train_on_batch(X, y[rows].astype(np.float32), weights[rows].astype(np.float32))
+    model.optimizer.finalize_variable_values(model.trainable_weights)
     last = model.get_layer(f"local_{depth}")
     path = {"path": f"network of depth {depth}", "share": 1.0, "geometric": True}
     return Ensemble(

@@ -13,7 +13,7 @@ from keras_geo._checks import check_choice, check_count
 from keras_geo.geometry import Circle, Geometry, Layout, ProductWiring, Wiring
 from keras_geo.layers import GeoConv, MaskedDense, Pooling, Unpooling
 from keras_geo.layers.lattice import Jitter
-from keras_geo.layers.preprocessing import RunningStandardize
+from keras_geo.layers.preprocessing import Deviations, RunningStandardize
 from keras_geo.layers.responses import Sharpen
 from keras_geo.networks._edges import edge_responses
 from keras_geo.networks._plan import Level
@@ -22,7 +22,7 @@ Tensor = Any
 
 # In a deeper network each layer adds less, so that their sum stays in proportion.
 _FULL_DEPTH = 4
-_CENTRED = 1.5
+_OWN_CHANNELS = 8
 
 
 class Blocks:
@@ -62,7 +62,7 @@ class Blocks:
         return self._hidden(x, wiring, channels, "membership")
 
     def views(self, x: Tensor, geometry: Geometry, *, centred: bool) -> Tensor:
-        """Adds channels along the one line or circle: the steps, and the distance from the mean row.
+        """Adds channels along the one line or circle: the steps, and the row less the mean row.
 
         Filters would take long to find either, where rows are smooth or nearly alike.
         """
@@ -77,9 +77,19 @@ class Blocks:
         previous = Pooling(back, name="previous", dtype=dtype)(x)
         steps = keras.layers.Subtract(name="steps", dtype=dtype)([x, previous])
         views = [x, RunningStandardize([0], name="steps_scaling")(steps)]
-        if centred and _CENTRED:
-            views.append(RunningStandardize(floor=1.0, gain=_CENTRED, name="deviations")(x))
+        if centred:
+            views.append(Deviations(floor=1.0, gain=1.5, name="deviations")(x))
         return keras.layers.Concatenate(name="views")(views)
+
+    def own_channels(self, x: Tensor, geometry: Geometry) -> Tensor:
+        """Adds channels that each node computes with weights of its own, beside shared layers."""
+        if not _OWN_CHANNELS:
+            return x
+        wiring = ProductWiring([Wiring.identity(size) for size in geometry.shape])
+        own = MaskedDense(
+            wiring, _OWN_CHANNELS, kernel_initializer=self._initializer(0.01), name="own_channels"
+        )(x)
+        return keras.layers.Concatenate(name="with_own_channels")([x, own])
 
     def jitter(self, x: Tensor, geometry: Geometry, axes: Sequence[int]) -> Tensor:
         """Moves the training rows a little along those `axes` that have no gap."""
@@ -135,7 +145,11 @@ class Blocks:
     def linear(self, geometry: Geometry, units: int, **options: Any) -> keras.Layer:
         """Returns the layer in which each feature reads its neighbours, or else only itself."""
         wiring = geometry.neighbors() if geometry.membership is None else _pointwise(geometry)
-        return self._local(wiring, units, name="linear_path", **options)
+        if self.plain or geometry.is_ordered:
+            return self._local(wiring, units, name="linear_path", **options)
+        # Each place of an irregular geometry has linear relations of its own.
+        shared = [on and f.is_ordered for on, f in zip(self.shared, geometry.factors, strict=False)]
+        return self._local(wiring, units, shared, name="linear_path", **options)
 
     def head_options(self, quiet: bool) -> dict[str, Any]:
         """A `quiet` head starts small, so that a linear path beside it leads."""
@@ -186,9 +200,11 @@ class Blocks:
         kernel[is_loop] += np.eye(*kernel.shape[1:])
         return kernel
 
-    def _local(self, wiring: Wiring, channels: int, **options: Any) -> keras.Layer:
+    def _local(
+        self, wiring: Wiring, channels: int, shared: Sequence[bool] = (), **options: Any
+    ) -> keras.Layer:
         # A membership has no taps, and the wirings before the filters lack their factor.
-        pairs = zip(wiring.factors, self.shared, strict=False)
+        pairs = zip(wiring.factors, shared or self.shared, strict=False)
         shared = [share and factor.edges.taps is not None for factor, share in pairs]
         if any(shared):
             return GeoConv(wiring, channels, share_weights=shared, **options)

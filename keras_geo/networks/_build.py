@@ -175,6 +175,8 @@ def build_model(
         x = maker.membership(x, nodes.membership, membership, widths[0])
     if len(axes) == 1 and not plain:
         x = maker.views(x, nodes, centred=not outline)
+    if per_feature and not plain and sum(shared) > len(axes):
+        x = maker.own_channels(x, nodes)
     x = maker.jitter(x, nodes, axes) if augment else x
     if bank is None:
         first = nodes if plain else widened(nodes, axes)
@@ -198,7 +200,7 @@ def build_model(
             scores, brake = start.linear_path()
             paths.append(heads.optional(scores, "linear_path"))
         else:
-            paths.append(heads.linear_path(features, alike=bool(pooled)))
+            paths.append(heads.linear_path(features))
     if per_feature:
         x = maker.decode(stages, levels)
         paths.append(maker.per_feature_head(x, features, nodes, task.units, quiet=bool(paths)))

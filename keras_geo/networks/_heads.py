@@ -9,7 +9,7 @@ import keras
 from keras_geo._backend import full_precision
 from keras_geo.geometry import Geometry
 from keras_geo.layers.lattice import Summary
-from keras_geo.layers.preprocessing import RunningStandardize
+from keras_geo.layers.preprocessing import Deviations, RunningStandardize
 from keras_geo.networks._blocks import Blocks
 from keras_geo.networks._inputs import LIMIT
 from keras_geo.networks._plan import Level, is_outline
@@ -22,10 +22,13 @@ Tensor = Any
 _SUMMARIES, _PLACES, _COLUMNS = 670, 190, 60
 # Where they are not, the linear path leads.
 _NODES, _COLUMNS_ALONE = 300, 2_000
+# So it does, with this many times its reach, where neighbours turn out to be unrelated.
+_WHITE = 12.0
 # A squared error is steeper than a cross-entropy.
 _QUANTITIES = 0.25
 _STRETCHES = 4
 _FLOOR = 1e-3
+_LOCAL = 1.0
 _DROPOUT = 0.3
 # Positions are hidden in this share of the training rows, so that patterns must serve alone.
 _POSITION_DROPOUT = 0.5
@@ -79,16 +82,20 @@ class Heads:
             x = keras.layers.Flatten("channels_last", name="flatten")(x)
         return keras.layers.Dense(self._units, **self._blocks.head_options(quiet))(x)
 
-    def linear_path(self, features: Tensor, *, alike: bool) -> Tensor:
-        """Maps the features straight to the scores. They are `alike` if they share their units."""
-        x = flatten(features)
+    def linear_path(self, features: Tensor) -> Tensor:
+        """Maps `(batch, features, channels)` straight to the scores."""
         if self._blocks.plain:
             penalty = keras.regularizers.L2(_LINEAR_L2)
-            return self._dense("linear_path", use_bias=False, kernel_regularizer=penalty)(x)
-        reach = _COLUMNS if self._is_shared and not self._blocks.filtered else _COLUMNS_ALONE
-        gain, name = self._gain(x, reach), "linear_path_inputs"
-        x = RunningStandardize(floor=0.1 * alike, limit=LIMIT, gain=gain, name=name)(x)
-        return self.optional(self._dense("linear_path", use_bias=False)(x), "linear_path")
+            layer = self._dense("linear_path", use_bias=False, kernel_regularizer=penalty)
+            return layer(flatten(features))
+        options: dict[str, Any] = {"limit": LIMIT, "name": "linear_path_inputs"}
+        if self._is_shared and not self._blocks.filtered:
+            least, gain = 0.0 if self._classifies else 1.0, self._gain(features, _COLUMNS)
+            x = Deviations(least, _WHITE, floor=0.1, gain=gain, **options)(features)
+        else:
+            gain = self._gain(features, _COLUMNS_ALONE)
+            x = RunningStandardize(floor=0.1 * self._is_shared, gain=gain, **options)(features)
+        return self.optional(self._dense("linear_path", use_bias=False)(flatten(x)), "linear_path")
 
     def local_linear_path(self, features: Tensor, geometry: Geometry) -> Tensor:
         """Maps each feature's neighbours straight to its scores."""
@@ -96,7 +103,7 @@ class Heads:
         if self._blocks.plain:
             options["kernel_regularizer"] = keras.regularizers.L2(_LINEAR_L2)
         layer = self._blocks.linear(geometry, self._units, dtype=full_precision(), **options)
-        return layer(features)
+        return layer(features if self._blocks.plain else keras.layers.Rescaling(_LOCAL)(features))
 
     def optional(self, x: Tensor, name: str) -> Tensor:
         """Hides all of `x`, which tells positions, in some of a classifier's training rows."""
@@ -117,8 +124,8 @@ class Heads:
 
     def _gain(self, x: Tensor, reach: float) -> float:
         # A few features would have to be large, and then a step overshoots.
-        gain = min(reach / x.shape[1], math.sqrt(reach / x.shape[1]))
-        return gain * (1 if self._classifies else _QUANTITIES)
+        share = reach / math.prod(x.shape[1:])
+        return min(share, math.sqrt(share)) * (1 if self._classifies else _QUANTITIES)
 
     def _dense(self, name: str, **options: Any) -> keras.Layer:
         options = {"kernel_initializer": "zeros", "dtype": full_precision(), **options}

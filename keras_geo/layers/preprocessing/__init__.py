@@ -7,11 +7,16 @@ from keras_geo.layers.preprocessing._normalizing import (
     UnitLength,
     WindowedSum,
 )
-from keras_geo.layers.preprocessing._running import RunningStandardize, RunningUnstandardize
+from keras_geo.layers.preprocessing._running import (
+    Deviations,
+    RunningStandardize,
+    RunningUnstandardize,
+)
 from keras_geo.layers.preprocessing._scaling import Clip, Log, Standardize, Unstandardize
 
 __all__ = [
     "Clip",
+    "Deviations",
     "Impute",
     "Log",
     "LogCountsPerMillion",

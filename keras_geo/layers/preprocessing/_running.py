@@ -19,6 +19,8 @@ _ROUNDING = 1e-5
 _ENOUGH_ROWS = 16
 # Learned features drift. Their statistics describe the last eighth of the rows, up to this many.
 _RECENCY, _MEMORY = 8, 1_600
+# Positions count in full where the mean row has this share of the variance.
+_ALIGNED = 0.2
 
 
 class _Running(keras.layers.Layer):
@@ -111,6 +113,45 @@ class RunningStandardize(_Running):
     def get_config(self) -> dict[str, Any]:
         names = ("drifts", "floor", "limit", "gain", "trust")
         return {**super().get_config(), **{name: getattr(self, name) for name in names}}
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Deviations(RunningStandardize):
+    """Standardises each node of standardised rows, and weighs them by what a position can say.
+
+    Rows are aligned if their mean row has a good share of the variance. In smooth rows that are
+    not, single positions only help to learn rows by heart. In white noise they are all there is.
+
+    Args:
+        unaligned: The least weight of smooth rows. Aligned ones have 1.
+        white: The weight of rows whose neighbouring nodes are unrelated.
+        **options: As for `RunningStandardize`.
+    """
+
+    def __init__(self, unaligned: float = 0.0, white: float = 0.0, **options: Any) -> None:
+        super().__init__(**options)
+        self.unaligned, self.white = unaligned, white
+
+    def build(self, input_shape: Shape) -> None:
+        super().build(input_shape)
+        options = {"trainable": False, "aggregation": "mean"}
+        self.roughness = self.add_weight((), "zeros", name="roughness", **options)
+
+    def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
+        z = super().call(inputs, training=training)
+        if training and self.trainable and inputs.shape[1] > 1:
+            share = ops.cast(ops.shape(inputs)[0], z.dtype) / ops.max(self.rows)
+            found = ops.minimum(ops.mean(ops.square(inputs[:, 1:] - inputs[:, :-1])) / 2, 1)
+            self.roughness.assign(
+                ops.stop_gradient(self.roughness + share * (found - self.roughness))
+            )
+        common = ops.mean(ops.square(self.mean))
+        aligned = common / (common + ops.mean(self.variance) + 1e-30) / _ALIGNED
+        weight = ops.clip(ops.sqrt(aligned), self.unaligned, 1)
+        return z * ops.maximum(weight, self.white * ops.power(self.roughness, 4))
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "unaligned": self.unaligned, "white": self.white}
 
 
 @keras.saving.register_keras_serializable("keras_geo")
