@@ -4,7 +4,6 @@ import os
 import signal
 import sys
 import warnings
-import zlib
 
 import click
 
@@ -23,7 +22,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         cli(prog_name="keras-geo")
-    except (ValueError, OSError, EOFError, ImportError, MemoryError, zlib.error) as error:
+    except (ValueError, OSError, ImportError, MemoryError) as error:
         click.echo(f"Error: {str(error) or 'There is not enough memory for this file.'}", err=True)
         sys.exit(1)
 

@@ -7,19 +7,44 @@ from typing import Any
 
 import click
 
-_FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
-_DECIMAL = click.option(
+_DATA = click.Path(exists=True, path_type=Path)
+
+
+def _once(name: str, **settings: Any) -> Any:
+    """An option that is refused if it is repeated, where click would keep only the last value."""
+
+    def only(context: click.Context, option: click.Parameter, values: tuple[Any, ...]) -> Any:
+        if len(set(values)) > 1:
+            raise click.UsageError(f"{name} is given {len(values)} times. Give it once.")
+        return values[0] if values else None
+
+    return click.option(name, multiple=True, callback=only, **settings)
+
+
+_DECIMAL = _once(
     "--decimal", type=click.Choice([".", ","]), help="The decimal mark, if the file leaves a doubt."
 )
+_HEADER = click.option(
+    "--header/--no-header",
+    default=None,
+    help="Whether the first row has names. Without them, columns are x0, x1... [default: found]",
+)
+_SHEET = _once("--sheet", metavar="NAME", help="The sheet to read, if a workbook has several.")
 _TRAINING = [
-    click.argument("data", type=_FILE),
-    click.option("--target", required=True, metavar="NAME", help="The column to predict."),
-    click.option("--id", metavar="COL", help="The column that names the rows. [default: found]"),
-    click.option("--labels", type=_FILE, help="A second file with the target, joined by id."),
+    click.argument("data", type=_DATA),
+    click.option(
+        "--target",
+        required=True,
+        multiple=True,
+        metavar="NAME",
+        help="The column to predict. Repeat it for several, each with its own model.",
+    ),
+    _once("--id", metavar="COL", help="The column that names the rows. [default: found]"),
+    _once("--labels", type=_DATA, help="A second file with the target, joined by id."),
     click.option("--transpose", is_flag=True, help="DATA has a row per feature, such as a gene."),
     click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeatable."),
-    click.option("--groups", metavar="COL", help="Keeps rows with equal values in one fold."),
-    click.option(
+    _once("--groups", metavar="COL", help="Keeps rows with equal values in one fold."),
+    _once(
         "--geometry",
         metavar="G",
         help='A description such as "grid(28, 28)"; auto, mapper or neighbors; or a file of '
@@ -33,6 +58,8 @@ _TRAINING = [
         help="Auto takes text, and a few repeated whole numbers, for classes.",
     ),
     _DECIMAL,
+    _HEADER,
+    _SHEET,
     click.option(
         "--time-ordered", is_flag=True, help="Tests only on rows after the training rows."
     ),
@@ -48,8 +75,8 @@ def _training(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def _run(name: str, options: dict[str, Any]) -> None:
-    getattr(import_module("keras_geo_cli._commands"), name)(**options)
+def _run(module: str, name: str, options: dict[str, Any]) -> None:
+    getattr(import_module(f"keras_geo_cli.{module}"), name)(**options)
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -57,7 +84,8 @@ def _run(name: str, options: dict[str, Any]) -> None:
 def cli() -> None:
     """From a table of genes, spectra, sensors or signals to a model that can be served.
 
-    DATA is CSV or TSV (gzipped too), xlsx, Parquet, npy, npz or h5ad.
+    DATA is a table of text (compressed too), a workbook, Parquet, npy, npz, h5ad, Matrix Market,
+    a 10x folder, a GEO series matrix, featureCounts output or aeon's ts.
     """
 
 
@@ -73,30 +101,32 @@ def cli() -> None:
 @click.option("--quick", is_flag=True, help="Estimates the error without baselines or a verdict.")
 def fit(**options: Any) -> None:
     """Fit a model, and write it with a report."""
-    _run("fit", options)
+    _run("_training", "fit", options)
 
 
 @cli.command()
 @click.argument(
     "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
 )
-@click.argument("data", type=_FILE)
-@click.option("--id", metavar="COL", help="The column that names the rows. [default: as in fit]")
+@click.argument("data", type=_DATA)
+@_once("--id", metavar="COL", help="The column that names the rows. [default: as in fit]")
 @click.option("--transpose/--no-transpose", default=None, help="[default: as in fit]")
 @_DECIMAL
+@_HEADER
+@_SHEET
 def predict(**options: Any) -> None:
     """Print predictions for DATA as CSV.
 
     DIR is the folder that fit wrote, whose latest version is used, or one version in it.
     """
-    _run("predict", options)
+    _run("_predicting", "predict", options)
 
 
 @cli.command()
 @_training
 def compare(**options: Any) -> None:
     """Say whether a geometry helps, beside tuned baselines."""
-    _run("compare", options)
+    _run("_training", "compare", options)
 
 
 @cli.command()
@@ -108,4 +138,4 @@ def compare(**options: Any) -> None:
 )
 def show(**options: Any) -> None:
     """Describe a fitted model, or a geometry such as "circle(16) * line(9)"."""
-    _run("show", options)
+    _run("_showing", "show", options)

@@ -1,8 +1,9 @@
 """Reads a user's file as features, a target and groups."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,14 @@ from scipy import sparse
 
 from keras_geo._checks import check_choice
 from keras_geo._data import locate, preview, sparse_frame
-from keras_geo.files._columns import feature_values, set_aside, table_rows
-from keras_geo.files._names import beside_positions, numbered, positions
+from keras_geo.files._columns import compact, feature_values, find_id, set_aside
+from keras_geo.files._names import axis_of, numbered
 from keras_geo.files._samples import Samples, place_of
-from keras_geo.files._sheets import Source, join
+from keras_geo.files._sheets import Request, Sheet, Source, whole_sheet
 from keras_geo.files._sources import open_source
 from keras_geo.geometry import Geometry, Grid, Line, Points
 
-Path = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,7 +30,8 @@ class Dataset:
     Attributes:
         X: The features: a data frame whose index holds any ids, or an array of several axes.
             A sparse matrix of over 10 million cells gives sparse columns.
-        y: The target, as numbers or text, or None if none was asked for.
+        y: The target, as numbers or text, or None if none was asked for. For a list of targets,
+            a data frame with a column for each, which may have gaps.
         groups: The group of each row, or None.
         id: The name of the ids, which is "" for an unnamed column, or None without any.
         set_aside: The columns that are no features, each with the reason.
@@ -38,7 +40,7 @@ class Dataset:
     """
 
     X: Any
-    y: NDArray | None
+    y: Any
     groups: NDArray | None
     id: str | None
     set_aside: dict[str, str]
@@ -50,16 +52,18 @@ class Dataset:
 
 
 def read_data(
-    path: Path,
+    path: PathLike,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     id: str | None = None,
-    labels: Path | None = None,
+    labels: PathLike | None = None,
     transpose: bool = False,
     drop: Sequence[str] = (),
     groups: str | None = None,
     task: str = "auto",
     decimal: str | None = None,
+    header: bool | None = None,
+    sheet: str | None = None,
 ) -> Dataset:
     """Reads a table as people save it. Where it is ambiguous, the error names the cell.
 
@@ -67,8 +71,9 @@ def read_data(
     features, and a word in a column of numbers is an error. Rows with no target are left out.
 
     Args:
-        path: CSV or TSV (gzipped too), an Excel workbook, Parquet, npy, npz or h5ad.
-        target: The column to predict.
+        path: A table of text (compressed too), a workbook, Parquet, npy, npz, h5ad, Matrix Market,
+            a 10x folder, a GEO series matrix, featureCounts output or aeon's ts.
+        target: The column to predict, or a list of several.
         id: The column that names the rows, in either file. By default it is found.
         labels: A second file with the target and any groups, joined to the first by id.
         transpose: Whether the file has a row per feature and a column per sample.
@@ -77,50 +82,61 @@ def read_data(
             rows are grouped by an id, or a column such as "patient", that repeats.
         task: "classification" keeps the target's text as it is, and "regression" needs numbers.
         decimal: "." or ",", for a file whose numbers do not show which is the decimal mark.
+        header: Whether the first row names the columns, for a file that does not show it.
+            Without a header they are called x0, x1 and so on.
+        sheet: The sheet to read, for a workbook with several tables.
     """
     check_choice("task", task, ("auto", "classification", "regression"))
-    drop = [drop] if isinstance(drop, str) else list(drop)
-    kept = [name for name in (target, id, groups) if name is not None]
-    source = open_source(path, [*kept, *drop], decimal, transpose=transpose, whole=True)
-    whole = join(source.sheets)
-    sheet = whole.take(is_data := table_rows(whole))
-    if transpose and drop:
-        dropped = locate(drop, sheet.text(0))
-        sheet = sheet.take(~np.isin(np.arange(len(sheet.lines)), dropped))
+    targets, drop = _listed(target), _listed(drop)
+    asked = [*targets, *_listed(id), *_listed(groups)]
+    request = Request(Path(path), [*asked, *drop], (), id, decimal, header, sheet, transpose)
+    if labels is not None and Path(labels) == Path(path):
+        # One workbook holds both, and the sheet with the targets is not the data's.
+        request = request._replace(asked=drop)
+    source = open_source(request._replace(whole=True))
+    table = whole_sheet(source, path)
+    if table.flipped and drop:
+        dropped = locate(drop, table.text(0, literal=True))
+        table = table.take(~np.isin(np.arange(len(table.lines)), dropped))
         drop = [name for name, row in zip(drop, dropped, strict=True) if row < 0]
-    if not len(sheet.lines):
-        raise ValueError(f"{path} has no rows of numbers. Check its header and separators.")
-    roles = {place_of("dropped column", name, sheet, path): "dropped" for name in drop}
-    for role, name in (("the target", target), ("the groups", groups)):
-        if name is not None and (place := locate([name], sheet.names)[0]) >= 0:
-            roles[place] = role
-    second = None if labels is None else join(open_source(labels, kept, decimal).sheets)
-    samples = Samples(sheet, path, id, set(roles), second, labels)
-    rows, y = (
-        (np.ones(len(sheet.lines), bool), None) if target is None else samples.target(target, task)
-    )
-    members = samples.groups(groups, rows, [*drop, target] if target else drop)
+    second, notes = None, source.notes
+    if labels is not None:
+        own = open_source(Request(Path(labels), asked, decimal=decimal, spell_all=True))
+        second = whole_sheet(own, labels)
+        notes += [f"In the labels: {note}" for note in own.notes if "`labels`" not in note]
 
-    if samples.place is not None:
-        roles[samples.place] = "the ids"
-    roles = {**dict.fromkeys(range(source.described), "describes the rows"), **roles}
-    roles.update(set_aside(sheet, [p for p in range(len(sheet.names)) if p not in roles]))
-    places = np.array([place for place in range(len(sheet.names)) if place not in roles], np.intp)
-    strays = beside_positions([sheet.names[place] for place in places])
-    roles.update(dict.fromkeys(places[strays].tolist(), "not a position like the other headers"))
-    places = places[~strays]
-    if not places.size and source.rest is None:
-        raise ValueError(
-            f"{path} has no columns of numbers to use as features. Check its header and separators."
+    roles = {}
+    for role, names in (("dropped", drop), ("the groups", _listed(groups)), ("target", targets)):
+        roles.update(
+            {int(p): role for p in (locate(names, table.names) if names else ()) if p >= 0}
         )
-    names = [sheet.names[place] for place in places]
-    values: Any = feature_values(sheet.take(rows), places, path)
+    place = _id_column(table, id, roles, second, path)
+    if place is not None or targets:
+        table = table.take(~table.is_blank())
+    if not len(table.lines):
+        raise ValueError(f"{path} has no rows of data. Pass a table with at least one.")
+    samples = Samples(table, path, place)
+    if second is not None:
+        samples.join(second, labels, id)
+    for name in drop:
+        samples.find("dropped column", name)
+    found = samples.targets(targets, task)
+    rows = np.any([own for own, _ in found.values()] or [np.ones(len(table.lines), bool)], axis=0)
+    members = samples.groups(groups, rows, [*drop, *targets])
+
+    roles = {**dict.fromkeys(range(source.described), "describes the rows"), **roles}
+    roles.update({} if place is None else {place: "the ids"})
+    places, coords = _features(table, roles, source)
+    if not places.size and source.rest is None:
+        advice = " ".join(notes) or "Check its header and separators."
+        raise ValueError(f"{path} has no columns of numbers to use as features. {advice}")
+    names = [table.names[place] for place in places]
+    table = table.take(rows)
+    values: Any = compact(feature_values(table, places, path))
     ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
     if source.rest is not None:
         names += source.rest.names or ()
-        values = sparse.hstack(
-            [sparse.csr_array(values), source.rest.rows[sheet.lines[rows] - 1]], "csr"
-        )
+        values = sparse.hstack([sparse.csr_array(values), source.rest.rows[table.lines - 1]], "csr")
         X: Any = sparse_frame(values, numbered(names))
         X.index = X.index if ids is None else ids
     elif source.shape:
@@ -128,19 +144,65 @@ def read_data(
     else:
         X = pd.DataFrame(values, ids, numbered(names))
     aside = {
-        sheet.names[place] or f"column {place + 1}": reason
+        table.names[place] or f"column {place + 1}": reason
         for place, reason in sorted(roles.items())
-        if reason not in ("the target", "empty") and (place or not sheet.flipped)
+        if reason not in ("target", "empty") and (place or not table.flipped)
     }
-    notes = [*_describe_features(values, names, aside), *samples.notes]
-    if not is_data.all():
-        notes.append(f"Left out as notes or totals: {preview(whole.take(~is_data).text(0))}.")
-    return Dataset(X, y, members, samples.name, aside, _geometry(source, names), notes)
+    y = _several(found, rows, ids) if found else None
+    y = next(iter(found.values()))[1] if isinstance(target, str) else y
+    notes = [*_describe_features(values, names, aside), *samples.notes, *notes]
+    return Dataset(X, y, members, samples.name, aside, _geometry(source, coords, names), notes)
 
 
-def _geometry(source: Source, names: list[str]) -> Geometry | None:
-    coords = positions(names) if source.coords is None else source.coords
-    if coords is None or len(coords) != (source.shape or [len(names)])[0]:
+def _listed(names: str | Sequence[str] | None) -> list[str]:
+    if not isinstance(names, str | Iterable | None):
+        raise TypeError(
+            f"A column is given as {names!r}. Pass its name: without a header, 'x0' is the first."
+        )
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _id_column(
+    table: Sheet, id: str | None, taken: dict[int, str], labels: Sheet | None, path: object
+) -> int | None:
+    if table.flipped:
+        return 0
+    if id is None or (labels and locate([id], labels.names)[0] >= 0 > locate([id], table.names)[0]):
+        return find_id(table, taken)
+    return place_of("id", id, table, path)
+
+
+def _features(table: Sheet, roles: dict[int, str], source: Source) -> tuple[NDArray, Any]:
+    """Returns the columns that are features, and any positions that their names give.
+
+    Adds the other columns to `roles`. Beside a spectrum, those are mostly further lab results.
+    """
+    if not source.shape and source.coords is None:
+        roles.update(set_aside(table, [p for p in range(len(table.names)) if p not in roles]))
+    places = np.array([place for place in range(len(table.names)) if place not in roles], np.intp)
+    if source.numbered or source.rest is not None:
+        return places, None
+    positions = axis_of([table.names[place] for place in places])[0]
+    others = np.isnan(positions)
+    if others.sum() > len(places) / 2 or not places.size:
+        return places, None
+    roles.update(dict.fromkeys(places[others].tolist(), "not a position like the other headers"))
+    return places[~others], positions[~others]
+
+
+def _several(found: dict[str, tuple[NDArray, NDArray]], rows: NDArray, ids: Any) -> pd.DataFrame:
+    """Returns a column for each target, of a type that can hold its gaps."""
+    columns = {
+        name: pd.Series(y, np.flatnonzero(own), {"i": "Int64", "U": object}.get(y.dtype.kind))
+        for name, (own, y) in found.items()
+    }
+    frame = pd.DataFrame(columns, np.flatnonzero(rows)).reset_index(drop=True)
+    return frame if ids is None else frame.set_axis(ids)
+
+
+def _geometry(source: Source, coords: NDArray | None, names: list[str]) -> Geometry | None:
+    coords = coords if source.coords is None else source.coords
+    if coords is None or coords.shape[:1] != (source.shape or (len(names),))[:1]:
         return None
     first = Line.from_positions(coords) if coords.ndim == 1 else Points(coords)
     return first * Grid(*source.shape[1:]) if source.shape else first

@@ -1,49 +1,65 @@
-"""Reads a target, from the data's own file or from a second one that is joined by id."""
+"""Joins a second file's rows to the data by id, and reads a target from either."""
 
+import re
 from collections import Counter
+from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._data import key, locate, preview
-from keras_geo.files._columns import counts_rows, is_unnamed
+from keras_geo.files._names import counts_up, is_unnamed
+from keras_geo.files._numbers import BOOLEANS, CELL_ERROR
 from keras_geo.files._sheets import Sheet
 
+# The marks of a missing value that are also words, such as a genotype or North America.
+_MAY_BE_CLASSES = ("NA", "na", "NULL", "null")
 
-def join_labels(ids: list[str], labels: Sheet, column: int, path: object) -> Sheet:
-    """Returns the row of `labels` for each id, or an empty row where there is none."""
-    own = labels.text(column)
+
+def join_labels(
+    ids: list[str], labels: Sheet, column: int, path: object
+) -> tuple[Sheet, list[str]]:
+    """Returns the row of `labels` for each id, or an empty one, and the ids that are left over."""
+    own = labels.text(column, literal=True)
     rows: dict[str, int] = {}
     for row, name in enumerate(own):
         first = rows.setdefault(name, row)
-        alike = np.array_equal(labels.values[first], labels.values[row], equal_nan=True)
-        if name and not (alike and np.array_equal(labels.words[first], labels.words[row])):
-            raise ValueError(
-                f"In {path}, rows {labels.lines[first]} and {labels.lines[row]} both have the id "
-                f"{name!r}, and differ. Keep one of them."
-            )
-    places = np.where(np.array(ids) == "", -1, locate(ids, own))
+        if name and first != row:
+            pair = labels.take([first, row])
+            if any(len(set(pair.text(c))) > 1 for c in range(len(labels.names))):
+                raise ValueError(
+                    f"In {path}, rows {labels.lines[first]} and {labels.lines[row]} both have the "
+                    f"id {name!r}, and differ. Keep one of them."
+                )
+    places = locate(ids, own)
+    places = np.where(places < 0, locate(list(map(_stem, ids)), own), places)
+    places[np.array(ids) == ""] = -1
     joined = labels.take(places)
-    joined.values[places < 0], joined.words[places < 0] = np.nan, None
-    return joined
+    joined.values[places < 0], joined.codes[places < 0] = np.nan, 0
+    used = {own[place] for place in places if place >= 0}
+    return joined, [name for name in rows if name and name not in used]
+
+
+def _stem(name: str) -> str:
+    """featureCounts calls a sample by the path of its alignments."""
+    return PurePosixPath(name).stem if name.endswith((".bam", ".sam")) else name
 
 
 def find_id_column(ids: list[str], header: list[str], labels: Sheet, path: object) -> int:
     """Returns the column of `labels` that holds the most ids."""
-
-    def matches(names: list[str]) -> list[int]:
-        keys = set(map(key, names)) - {""}
-        return [len(keys & set(map(key, labels.text(c)))) for c in range(len(labels.names))]
-
+    columns = [set(map(key, labels.text(c))) - {""} for c in range(len(labels.names))]
+    keys = {key(spelling) for name in ids for spelling in (name, _stem(name))}
     counts = [
-        0 if is_unnamed(name) and counts_rows(labels, column) else count
-        for column, (name, count) in enumerate(zip(labels.names, matches(ids), strict=True))
+        0 if is_unnamed(name) and counts_up(labels.values[:, c]) else len(keys & columns[c])
+        for c, name in enumerate(labels.names)
     ]
-    if max(matches(header)) > max(*counts, 1):
-        raise ValueError(
-            f"The ids in {path} are the data's column names, so its samples are columns. "
-            "Use the `transpose` option, or leave it out if it is on."
-        )
+    if max(counts) < len(ids) / 2:
+        names = set(map(key, header))
+        if max(len(names & column) for column in columns) > max(*counts, 1):
+            raise ValueError(
+                f"The ids in {path} are the data's column names, so its samples are columns. "
+                "Use the `transpose` option, or leave it out if it is on."
+            )
     if not max(counts):
         raise ValueError(
             f"No column of {path} holds the data's ids ({preview(ids, 3)}). Labels are joined by "
@@ -59,39 +75,61 @@ def find_id_column(ids: list[str], header: list[str], labels: Sheet, path: objec
     return best[0]
 
 
-def read_target(sheet: Sheet, column: int, task: str, path: object) -> NDArray:
-    """Returns numbers or text. Every row has a value in `column`."""
-    values, is_word = sheet.values[:, column], sheet.is_word(column)
-    if task == "classification" or (task == "auto" and is_word.mean() >= 0.5):
-        return _classes(sheet, column, path, trusted=task == "classification")
+def read_target(
+    sheet: Sheet, column: int, task: str, path: object, notes: list[str]
+) -> tuple[NDArray[np.bool_], NDArray]:
+    """Returns which rows have a target, and theirs, as numbers or text."""
+    texts = np.array(sheet.text(column, literal=True), object)
+    is_marked, is_word = sheet.codes[:, column] < 0, sheet.is_word(column)
+    rows = (texts != "") & ~is_marked
+    is_boolean = np.isin(texts, list(BOOLEANS))
+    is_text = (is_word | is_boolean).sum() >= max(rows.sum() / 2, 1)
+    unsure = is_marked & np.isin(texts, _MAY_BE_CLASSES) & (is_word.any() and is_text)
+    errors = [text for text in set(texts[is_word]) if re.fullmatch(CELL_ERROR, text)]
+    if errors:
+        raise ValueError(
+            f"In {path}, {sheet.cell(np.isin(texts, errors).argmax(), column)}, which is a "
+            "spreadsheet's error. Correct it, or empty it if the target is unknown."
+        )
+    if task == "classification":
+        return rows | unsure, texts[rows | unsure].astype(str)
+    if task == "auto" and is_text:
+        if unsure.any():
+            notes.append(
+                f"In {sheet.names[column]!r}, {texts[unsure][0]!r} marks {unsure.sum():,} missing "
+                "values. If it is a class, set `task` to classification."
+            )
+        return rows, _classes(sheet.take(rows), column, path, notes)
+    values = sheet.values[:, column]
     if (wrong := is_word | np.isinf(values)).any():
         raise ValueError(
             f"In {path}, {sheet.cell(wrong.argmax(), column)}, where the target should be a "
             "number. Correct it or empty it; or if the values are classes, set `task` to "
             "classification."
         )
-    return (
-        values.astype(np.int64) if np.all((values % 1 == 0) & (np.abs(values) < 2**53)) else values
-    )
+    values = values[rows]
+    is_whole = np.all((values % 1 == 0) & (np.abs(values) < 2**53))
+    return rows, values.astype(np.int64) if is_whole else values
 
 
-def _classes(sheet: Sheet, column: int, path: object, *, trusted: bool) -> NDArray:
-    """A rare spelling of a class is a slip. Two common ones may be classes, as AA and Aa are."""
-    texts = sheet.text(column)
-    if trusted:
-        return np.array(texts)
+def _classes(sheet: Sheet, column: int, path: object, notes: list[str]) -> NDArray:
+    """A spelling that occurs once cannot be a class, so it is a slip. AA and Aa may be classes."""
+    texts, name = sheet.text(column), sheet.names[column]
     counts = Counter(texts)
     usual: dict[str, str] = {}
     for text, count in counts.most_common():
         leader = usual.setdefault(key(text), text)
-        if text != leader and count > max(1, counts[leader] / 10):
+        if text != leader and count > 1:
             raise ValueError(
                 f"In {path}, {sheet.cell(texts.index(text), column)}, and others hold {leader!r}. "
                 "Spell them alike; or if they are two classes, set `task` to classification."
             )
+        if text != leader:
+            notes.append(f"In {name!r}, one {text!r} is read as {leader!r}.")
     if len(usual) > max(len(texts) / 2, 10):
         raise ValueError(
-            f"In {path}, the target {sheet.names[column]!r} is text that seldom repeats: "
-            f"{preview(texts, 3)}. For a quantity, remove any units from its cells."
+            f"In {path}, the target {name!r} is text that seldom repeats: {preview(texts, 3)}. "
+            "For a quantity, remove any units from its cells."
         )
-    return np.array([usual[key(text)] for text in texts])
+    spellings = {text: usual[key(text)] for text in counts}
+    return np.array([spellings[text] for text in texts])

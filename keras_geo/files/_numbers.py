@@ -1,103 +1,135 @@
-"""Tells the numbers in a table's cells from its words."""
+"""Parses text as numbers, and settles which of "." and "," is a file's decimal mark."""
 
-import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
+from pyarrow import compute as pc
 
 # "Na" is sodium, so the letter case counts.
-MISSING = frozenset(
-    {"", "NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>"}
-)
+MISSING = ("NA", "na", "N/A", "n/a", "#N/A", "NaN", "nan", "NAN", "NULL", "null", "<NA>")
+BOOLEANS = {"TRUE": 1, "True": 1, "true": 1, "FALSE": 0, "False": 0, "false": 0}
+UNCALCULATED = "a formula that no spreadsheet has calculated"
+CELL_ERROR = rf"#[A-Z/0]+[!?]|{UNCALCULATED}"
 
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
-_PLAIN = {mark: re.compile(rf"[-+]?(?:\d+[{mark}]?\d*|[{mark}]\d+){_EXPONENT}") for mark in ".,"}
-_GROUPED = {
-    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other} '\u00a0\u202f]\d{{3}})+(?:[{mark}]\d*)?")
-    for mark, other in (".,", ",.")
+_OTHER = {".": ",", ",": "."}
+_THOUSANDS = " '\u00a0\u202f"
+_NUMERAL = f"^[-+\u2212]?(?:[0-9.,{_THOUSANDS}]+(?:[eE][-+]?[0-9]+)?|(?i:inf(?:inity)?))$"
+_FITS = {
+    mark: rf"^[-+]?(?:(?:\d+[{mark}]?\d*|[{mark}]\d+)(?:[eE][-+]?\d+)?|(?i:inf(?:inity)?)"
+    rf"|[1-9]\d{{0,2}}(?:[{other}{_THOUSANDS}]\d{{3}})+(?:[{mark}]\d*)?)$"
+    for mark, other in _OTHER.items()
 }
-_INFINITE = re.compile(r"[-+]?inf(inity)?", re.IGNORECASE)
+_SAMPLED_CELLS = 500
 
 
-def parse(text: str, mark: str) -> float | None:
-    """Returns the number that `text` is under a decimal mark, or None."""
-    text = text.strip().replace("\u2212", "-")
-    if _GROUPED[mark].fullmatch(text):
-        text = re.sub(rf"[^-+\d{mark}]", "", text)
-    elif not (_PLAIN[mark].fullmatch(text) or _INFINITE.fullmatch(text)):
-        return None
-    return float(text.replace(mark, "."))
+def flags(array: Any) -> NDArray[np.bool_]:
+    return array.to_numpy(zero_copy_only=False)
 
 
-def find_mark(cells: NDArray[np.object_], *, dot_is_usual: bool) -> str | tuple[int, int] | None:
-    """Returns the decimal mark that most cells need, or None if none has a mark.
+class Numbers:
+    """Parses one file's cells, a block at a time.
 
-    If every cell with a mark reads both ways, as "1,234" does, returns the place of one.
+    A number such as "0,5" or "1.25" reads only one way. One such as "1,250" reads both ways, and
+    is accepted only while the rest of the file agrees on one.
+
+    Args:
+        mark: The decimal mark, if the user gave one. It is never overridden.
+        separator: That of the cells, which says how likely a point is to mark thousands.
     """
-    votes, doubt = {".": 0, ",": 0}, None
-    for place, cell in enumerate(cells.flat):
-        if isinstance(cell, str) and ("," in cell or "." in cell):
-            marks = [mark for mark in votes if parse(cell, mark) is not None]
-            if len(marks) == 1:
-                votes[marks[0]] += 1
-            elif marks and ("," in cell or not dot_is_usual):
-                doubt = doubt or divmod(place, cells.shape[1])
-            if max(votes.values()) >= 200:
-                break
-    return max(votes, key=votes.__getitem__) if any(votes.values()) else doubt
 
+    def __init__(self, mark: str | None, separator: str) -> None:
+        self._given, self._separator = mark, separator
+        self._points_may_group = separator == ";"
+        self._decimal: set[str] = {mark} if mark else set()
+        self._thousands: set[str] = set()
+        self._doubts: dict[str, tuple[str, str | None]] = {}
 
-def read_numbers(cells: NDArray[np.object_], mark: str) -> tuple[NDArray, NDArray[np.object_]]:
-    """Returns each cell's number or NaN, and its word or None. A missing value has neither."""
-    values, words = np.full(cells.shape, np.nan), np.full(cells.shape, None)
-    for column in range(cells.shape[1]):
-        own = cells[:, column].tolist()
+    def parse(
+        self, cells: Any, likely: NDArray[np.bool_], columns: Callable, where: Callable[[int], str]
+    ) -> NDArray[np.float64]:
+        """Returns the number in each of an Arrow array of cells, or NaN.
+
+        Args:
+            cells: Text, with no spaces around it.
+            likely: Marks cells that are probably plain numbers. It affects only the speed.
+            columns: Gives the columns of cells, from their indices.
+            where: Says where the cell with an index is.
+        """
+        values, rest = np.full(len(cells), np.nan), np.ones(len(cells), bool)
+        plain = self._plain(cells.filter(pa.array(likely)))
+        if plain is not None:
+            values[likely], rest = plain, ~likely
+        places = np.flatnonzero(rest)
+        places = places[flags(pc.match_substring_regex(cells.take(places), _NUMERAL))]
+        if places.size:
+            own = pc.replace_substring(cells.take(places), "\u2212", "-")
+            values[places] = self._any(own, columns(places), lambda i: where(places[i]))
+        self._check_doubts()
+        return values
+
+    def _plain(self, cells: Any) -> NDArray[np.float64] | None:
+        """The fast path, for cells with the file's one decimal mark and no thousands marks."""
+        if not len(cells):
+            return None
+        text = cells.buffers()[2].to_pybytes()
+        marks = {mark for mark in _OTHER if mark.encode() in text}
+        if marks and not self._decimal:
+            self._observe(cells[:_SAMPLED_CELLS])
+        if marks and (len(marks) > 1 or marks != self._decimal):
+            return None
+        if "," in marks:
+            buffers = [*cells.buffers()[:2], pa.py_buffer(text.replace(b",", b"."))]
+            cells = pa.Array.from_buffers(cells.type, len(cells), buffers)
         try:
-            values[:, column] = _all_plain(own, mark)
-        except (TypeError, ValueError):
-            found = _each(own, mark)
-            # A column that was pasted in as text may have the other mark throughout.
-            if None in found and None not in (other := _each(own, ".,".replace(mark, ""))):
-                found = other
-            values[:, column] = np.array(found := _doubted(own, found, mark), float)
-            for row in (row for row, number in enumerate(found) if number is None):
-                words[row, column] = as_text(own[row])
-    return values, words
+            return cells.cast(pa.float64()).to_numpy()
+        except pa.ArrowInvalid:
+            return None
 
+    def _observe(self, cells: Any) -> tuple[dict[str, NDArray], dict[str, NDArray]]:
+        """Records what the cells show. Returns which are numbers under, and contain, each mark."""
+        fits = {mark: flags(pc.match_substring_regex(cells, _FITS[mark])) for mark in _OTHER}
+        has = {mark: flags(pc.match_substring(cells, mark)) for mark in _OTHER}
+        for mark, other in () if self._given else _OTHER.items():
+            if (only := fits[mark] & ~fits[other]).any():
+                self._decimal.add(mark)
+            if (only & has[other]).any():
+                self._thousands.add(other)
+        return fits, has
 
-def as_text(cell: Any) -> str:
-    """Returns a cell as it would be shown, so that a spreadsheet's 7.0 is "7"."""
-    whole = isinstance(cell, float | np.floating) and float(cell).is_integer()
-    return str(int(cell) if whole else cell).strip(" \t\r\n\u00a0\ufeff\u200b")
+    def _any(self, cells: Any, columns: NDArray, where: Callable[[int], str]) -> NDArray:
+        fits, has = self._observe(cells)
+        if self._given:
+            fits[_OTHER[self._given]] = np.zeros(len(cells), bool)
+        both = fits["."] & fits[","]
+        # Counts such as 204 and 1.891 in one column, where no other number has a mark.
+        if self._separator != ",":
+            whole = both & ~has["."] & ~has[","]
+            self._points_may_group |= np.isin(columns[both & has["."]], columns[whole]).any()
+        for mark in _OTHER:
+            if (doubtful := both & has[mark]).any():
+                reading = self._reading(mark)
+                self._doubts.setdefault(mark, (where(doubtful.argmax()), reading))
+                fits[_OTHER[reading or mark]] = fits[_OTHER[reading or mark]] & ~doubtful
+        values = np.full(len(cells), np.nan)
+        for mark, other in _OTHER.items():
+            own = cells.filter(pa.array(fits[mark]))
+            own = pc.replace_substring_regex(own, rf"^\+|[{other}{_THOUSANDS}]", "")
+            values[fits[mark]] = pc.replace_substring(own, ",", ".").cast(pa.float64())
+        return values
 
+    def _reading(self, mark: str) -> str | None:
+        """Returns the decimal mark for a number that has `mark` before three digits, if known."""
+        if self._decimal == {mark} or (self._decimal == {_OTHER[mark]} and mark in self._thousands):
+            return next(iter(self._decimal))
+        return "." if mark == "." and not (self._decimal or self._points_may_group) else None
 
-def _each(cells: list[Any], mark: str) -> list[float | None]:
-    """Returns each cell's number, NaN if it is missing, and None if it is a word."""
-    texts = (cell if type(cell) in (int, float) else as_text(cell) for cell in cells)
-    return [
-        text if not isinstance(text, str) else np.nan if text in MISSING else parse(text, mark)
-        for text in texts
-    ]
-
-
-def _doubted(cells: list[Any], numbers: list[float | None], mark: str) -> list[float | None]:
-    """Makes a word of "1.250" among small numbers like "1,25": its mark may be a slip."""
-    plain = [
-        n for c, n in zip(cells, numbers, strict=True) if n and _PLAIN[mark].fullmatch(as_text(c))
-    ]
-    if not any(number % 1 for number in plain) or max(map(abs, plain)) >= 30:
-        return numbers
-    other = ".,".replace(mark, "")
-    return [
-        None if n and abs(n) >= 1000 and parse(as_text(c), other) not in (None, n) else n
-        for c, n in zip(cells, numbers, strict=True)
-    ]
-
-
-def _all_plain(cells: list[Any], mark: str) -> list[float]:
-    """The quick way, for a column in which `float` reads every cell rightly."""
-    joined = "\0".join(cells)
-    if "_" in joined or (mark == "," and "." in joined):
-        raise ValueError
-    return list(map(float, joined.replace(",", ".").split("\0") if mark == "," else cells))
+    def _check_doubts(self) -> None:
+        for mark, (cell, reading) in self._doubts.items():
+            if reading is None or reading != self._reading(mark):
+                raise ValueError(
+                    f"{cell}, whose mark may be for decimals or for thousands. Say which of '.' "
+                    "and ',' is the decimal mark in the whole file, with the `decimal` option."
+                )

@@ -3,16 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from keras_geo._data import Table
-from keras_geo.files._numbers import as_text, read_numbers
 
-BLOCK_CELLS = 1_000_000
+BLOCK_CELLS = 500_000
+HEAD_ROWS = 100
+"""What is decided from a table's first rows is decided from this many, whatever a block holds."""
+
+
+class Request(NamedTuple):
+    """A file, and what the caller says of it. The options are those of `read_data`.
+
+    Attributes:
+        asked: The columns that were asked for by name. Their numbers keep their spelling.
+        expected: Further names that the header may hold: a model's features.
+        spell_all: Whether the numbers of every column keep their spelling.
+        whole: Whether all rows are read at once, so that a large sparse matrix may stay sparse.
+    """
+
+    path: Path
+    asked: Sequence[str] = ()
+    expected: Sequence[str] = ()
+    id: str | None = None
+    decimal: str | None = None
+    header: bool | None = None
+    sheet: str | None = None
+    transpose: bool = False
+    spell_all: bool = False
+    whole: bool = False
 
 
 class Sheet(NamedTuple):
@@ -21,37 +44,47 @@ class Sheet(NamedTuple):
     Attributes:
         names: The header.
         values: Each cell's number, or NaN.
-        words: Each cell's text, or None. Beside a number it is kept only where it may be needed.
+        codes: The index of each cell's text in `texts`, negated for a mark such as "NA". It is 0
+            for an empty cell, and for a number whose spelling is not needed.
+        texts: Starts with "".
         lines: Each row's number in the file.
         flipped: Whether the file has these rows as its columns.
     """
 
     names: list[str]
     values: NDArray[np.float64]
-    words: NDArray[np.object_]
+    codes: NDArray[np.int32]
+    texts: NDArray[np.object_]
     lines: NDArray[np.intp]
     flipped: bool = False
 
-    def text(self, column: int) -> list[str]:
-        """Returns a column as text, with "" where it is missing."""
-        pairs = zip(self.words[:, column], self.values[:, column].tolist(), strict=True)
-        return [word or ("" if value != value else as_text(value)) for word, value in pairs]
+    def text(self, column: int, *, literal: bool = False) -> list[str]:
+        """Returns a column as text. A mark of a missing value is "", unless it is `literal`."""
+        codes, values = self.codes[:, column], self.values[:, column]
+        texts = self.texts[np.abs(codes) if literal else np.maximum(codes, 0)]
+        unspelled = (codes == 0) & ~np.isnan(values)
+        texts[unspelled] = list(map(as_text, values[unspelled].tolist()))
+        return texts.tolist()
 
     def is_word(self, columns: Any = slice(None)) -> NDArray[np.bool_]:
-        return np.isnan(self.values[:, columns]) & self.words[:, columns].astype(bool)
+        return (self.codes[:, columns] > 0) & np.isnan(self.values[:, columns])
 
-    def take(self, rows: NDArray) -> Sheet:
-        if rows.dtype == bool and rows.all():
+    def is_blank(self, columns: Any = slice(None)) -> Any:
+        """Marks the rows in which all these cells are empty."""
+        return np.isnan(self.values[:, columns]).all(axis=1) & ~self.codes[:, columns].any(axis=1)
+
+    def take(self, rows: Any) -> Sheet:
+        if isinstance(rows, np.ndarray) and rows.dtype == bool and rows.all():
             return self
         return self._replace(
-            values=self.values[rows], words=self.words[rows], lines=self.lines[rows]
+            values=self.values[rows], codes=self.codes[rows], lines=self.lines[rows]
         )
 
     def cell(self, row: Any, column: int) -> str:
         """Says where a cell is in the file, and what it holds."""
         own, other = ("column", "row") if self.flipped else ("row", "column")
-        place = f"{own} {self.lines[row]}, {other} {self.names[column]!r},"
-        return f"{place} holds {self.text(column)[row]!r}"
+        text = self.take([row]).text(column, literal=True)[0]
+        return f"{own} {self.lines[row]}, {other} {self.names[column]!r}, holds {text[:80]!r}"
 
 
 class Source(NamedTuple):
@@ -59,44 +92,83 @@ class Source(NamedTuple):
 
     Attributes:
         sheets: Its rows, in blocks.
+        notes: What was assumed or left out. The list grows as the sheets are read.
         described: How many of the first columns describe the rows, and are never features.
+        numbered: Whether the other columns have no names in the file, and are called x0, x1...
         shape: The shape of a sample, if it has several axes.
         coords: The coordinates of the features along a sample's first axis, if it has any.
         rest: Further features, as a sparse matrix, which the sheets leave out.
     """
 
     sheets: Iterator[Sheet]
+    notes: list[str]
     described: int = 0
+    numbered: bool = False
     shape: tuple[int, ...] | None = None
     coords: NDArray | None = None
     rest: Table | None = None
 
 
-def join(sheets: Iterable[Sheet]) -> Sheet:
-    parts = list(sheets)
-    if not parts:
-        raise ValueError("The file has no rows. Pass a table with a header and rows under it.")
-    if len(parts) == 1:
-        return parts[0]
-    values, lines = (np.concatenate([part[field] for part in parts]) for field in (1, 3))
-    if any(part.words.strides[0] for part in parts):
-        return Sheet(parts[0].names, values, np.concatenate([part.words for part in parts]), lines)
-    return numeric_sheet(parts[0].names, values, 0)
+def as_text(cell: Any) -> str:
+    """Returns a cell as it would be shown, so that a spreadsheet's 7.0 is "7"."""
+    if isinstance(cell, bytes):
+        cell = cell.decode(errors="backslashreplace")
+    elif isinstance(cell, float | np.floating) and float(cell).is_integer():
+        cell = int(cell)
+    return str(cell).strip(SPACES)
+
+
+SPACES = " \t\r\n\u00a0\ufeff\u200b"
+
+
+def default_names(count: int) -> list[str]:
+    return [f"x{place}" for place in range(count)]
 
 
 def numeric_sheet(names: list[str], values: NDArray, start: int) -> Sheet:
-    words = np.broadcast_to(np.array(None), values.shape)
-    return Sheet(names, values, words, np.arange(len(values)) + start + 1)
+    codes, texts = np.broadcast_to(np.int32(0), values.shape), np.array([""], object)
+    return Sheet(names, values, codes, texts, np.arange(len(values)) + start + 1)
 
 
-def frame_sheet(frame: pd.DataFrame, start: int, kept: Sequence[str], mark: str) -> Sheet:
-    names = [as_text(name) for name in frame.columns]
-    numeric = np.array([kind.kind in "biuf" for kind in frame.dtypes])
-    values, words = np.full(frame.shape, np.nan), np.full(frame.shape, None)
-    values[:, numeric] = frame.iloc[:, numeric].to_numpy(float, na_value=np.nan)
-    spelled = ~numeric | np.isin(names, kept) | (np.arange(len(names)) == 0)
-    own = frame.iloc[:, spelled].astype(object)
-    cells = np.frompyfunc(as_text, 1, 1)(own.where(own.notna(), "").to_numpy())
-    values[:, ~numeric], words[:, ~numeric] = read_numbers(cells[:, ~numeric[spelled]], mark)
-    words[:, spelled] = np.where(np.isnan(values[:, spelled]), words[:, spelled], cells)
-    return Sheet(names, values, words, np.arange(len(frame)) + start + 1)
+def join(sheets: Iterable[Sheet], *, axis: int = 0) -> Sheet:
+    """Joins sheets one below the other, or along axis 1 side by side."""
+    parts = list(sheets)
+    if len(parts) == 1:
+        return parts[0]
+    first, values = parts[0], np.concatenate([part.values for part in parts], axis)
+    starts = np.cumsum([0, *(len(part.texts) for part in parts)]).tolist()
+    codes = np.broadcast_to(np.int32(0), values.shape)
+    if starts[-1] > len(parts):
+        codes = np.concatenate([part.codes for part in parts], axis)
+        ends = np.cumsum([part.codes.shape[axis] for part in parts])
+        for own, start in zip(np.split(codes, ends[:-1], axis), starts, strict=False):
+            spelled = own != 0
+            own[spelled] += np.sign(own[spelled]) * start
+    return Sheet(
+        [name for part in parts for name in part.names] if axis else first.names,
+        values,
+        codes,
+        np.concatenate([part.texts for part in parts]),
+        first.lines if axis else np.concatenate([part.lines for part in parts]),
+        first.flipped,
+    )
+
+
+def whole_sheet(source: Source, path: object) -> Sheet:
+    parts = list(source.sheets)
+    if not parts:
+        raise ValueError(f"{path} has no rows of data. Pass a table with at least one.")
+    return join(parts)
+
+
+def head_first(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
+    """Joins the first blocks, so that the first one holds `HEAD_ROWS` rows or all of them."""
+    head: list[Sheet] = []
+    for sheet in sheets:
+        head.append(sheet)
+        if sum(len(part.lines) for part in head) >= HEAD_ROWS:
+            break
+    if head:
+        yield join(head)
+    head.clear()
+    yield from sheets

@@ -1,100 +1,77 @@
-"""Opens a file of any supported kind."""
+"""Opens a file of any supported kind, and names the kinds that are not read."""
 
-from __future__ import annotations
-
-import os
-from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
 from keras_geo._checks import check_choice
-from keras_geo._data import locate
-from keras_geo.files._columns import table_rows, warn_left_out
-from keras_geo.files._matrices import h5ad_matrix, numpy_matrix
-from keras_geo.files._names import is_id
-from keras_geo.files._sheets import (
-    BLOCK_CELLS,
-    Sheet,
-    Source,
-    frame_sheet,
-    join,
-    numeric_sheet,
-)
-from keras_geo.files._text import excel_sheets, text_sheets
+from keras_geo.files import _arrays, _geo
+from keras_geo.files._parquet import parquet_source
+from keras_geo.files._sheets import Request, Source
+from keras_geo.files._text import OPENERS, read_lines, text_source
+from keras_geo.files._transposing import transposed
+from keras_geo.files._workbooks import workbook_source
+
+_MATRICES = {
+    ".npy": _arrays.numpy_matrix,
+    ".npz": _arrays.numpy_matrix,
+    ".h5ad": _arrays.h5ad_matrix,
+    ".mtx": _arrays.market_matrix,
+    ".ts": _arrays.ts_matrix,
+}
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_FEATURE_COUNTS = "Geneid\tChr\tStart\tEnd\tStrand\tLength\t"
+_EXPORT = "Export the samples as one CSV table, with a row for each"
+_UNREAD = {
+    ".mat": ("a MATLAB file", "Save the table as CSV, with `writetable`"),
+    ".rds .rda .rdata": ("an R data file", "Save the table as CSV, with `write.csv`"),
+    ".h5 .hdf5 .loom .h5seurat": ("an HDF5 file", "Convert it to h5ad or CSV"),
+    ".spc .spa .spg .sp .0 .wdf .jdx .dx .jcamp": ("an instrument's spectrum file", _EXPORT),
+    ".mzml .mzxml .raw .cdf": ("a mass spectrometer's file", _EXPORT),
+    ".edf .bdf .fif .set .wav": ("a recording", "Cut it into samples, and save those as npz"),
+    ".fcs": ("a cytometer's file", _EXPORT),
+    ".bam .sam .fastq .fq .cel .idat .vcf": (
+        "raw genomic data",
+        "Pass a table of counts or values",
+    ),
+    ".soft": ("a GEO SOFT file", "Download the series matrix instead"),
+    ".sav .dta .sas7bdat .xpt .jmp .arff": ("a statistics program's file", "Export it as CSV"),
+    ".json .jsonl .xml .html": ("JSON or markup", "Convert it to CSV"),
+    ".pkl .pickle .joblib .feather .arrow": ("a pickle or Arrow file", "Save it as Parquet"),
+    ".graphml .gml .gexf .xgmml .cys": ("a graph editor's file", "Export the edges as CSV or SIF"),
+    ".zip .tar .tgz .7z .rar": ("an archive", "Unpack it, and pass the file or 10x folder in it"),
+    ".pdf .doc .docx .numbers": ("a document", "Save the table as CSV or xlsx"),
+}
 
 
-def open_source(
-    path: str | os.PathLike[str],
-    kept: Sequence[str] = (),
-    decimal: str | None = None,
-    *,
-    transpose: bool = False,
-    whole: bool = False,
-) -> Source:
-    """Opens a file by its ending. The `kept` columns keep their text, even if it is numbers.
+def ending_of(path: Path) -> str:
+    """Returns a file's ending in lower case, without that of any compression."""
+    return (path.with_suffix("") if path.suffix.lower() in OPENERS else path).suffix.lower()
 
-    Where the file is to be read `whole`, a large sparse matrix goes to the source's `rest`.
-    """
-    check_choice("decimal", decimal, (None, ".", ","))
-    path = Path(path)
-    if not path.is_file():
+
+def open_source(request: Request) -> Source:
+    """Returns a row per sample. Formats that fix where the samples are ignore `transpose`."""
+    check_choice("decimal", request.decimal, (None, ".", ","))
+    check_choice("header", request.header, (None, True, False))
+    path, ending = request.path, ".mtx" if request.path.is_dir() else ending_of(request.path)
+    if not path.exists():
         raise FileNotFoundError(f"There is no file {path}. Check the name and the folder.")
-    ending = path.suffix.lower()
-    if ending in (".npy", ".npz", ".h5ad"):
-        matrix = h5ad_matrix(path) if ending == ".h5ad" else numpy_matrix(path)
-        source = matrix.source(kept, split=whole and not transpose)
-    elif ending in (".parquet", ".pq"):
-        source = Source(_parquet(path, kept, decimal or "."), _index_levels(path))
+    for endings, (kind, remedy) in _UNREAD.items():
+        if ending in endings.split():
+            raise ValueError(f"{path} is {kind} ({ending}), which is not read. {remedy}.")
+    if request.sheet is not None and ending not in _WORKBOOKS:
+        raise ValueError(f"{path} is no workbook, so it has no sheets. Leave out `sheet`.")
+    if ending in _MATRICES:
+        return _MATRICES[ending](request).source(request)
+    if ending in (".parquet", ".pq"):
+        source = parquet_source(request)
+    elif ending in _WORKBOOKS:
+        source = workbook_source(request)
     else:
-        is_book = ending in (".xlsx", ".xlsm", ".xls", ".ods")
-        source = Source((excel_sheets if is_book else text_sheets)(path, kept, decimal))
-    return Source(iter([_flip(join(source.sheets), kept, path)])) if transpose else source
-
-
-def _flip(sheet: Sheet, kept: Sequence[str], path: Path) -> Sheet:
-    """Makes the header the first column, and the column of the features' names the header."""
-    if sheet.names[:2] == ["x0", "x1"]:
-        return numeric_sheet([f"x{i}" for i in range(len(sheet.lines))], sheet.values.T, 0)
-    warn_left_out(path, sheet.take(~(is_data := table_rows(sheet))).text(0))
-    sheet = sheet.take(is_data)
-    is_text = sheet.is_word().mean(axis=0) > 0.5
-    asked = [place for place in locate(kept, sheet.names) if place >= 0]
-    first = next(iter([*asked, *np.flatnonzero(is_text)]), 0)
-    names = sheet.text(first)
-    if not is_text[first] and len(set(names)) < len(names):
-        raise ValueError(
-            f"{path} has no column of the features' names: {sheet.names[first]!r} holds numbers "
-            "that repeat. Add one, or leave out the `transpose` option."
-        )
-    is_sample = ~is_text & [bool(name) and not is_id(name) for name in sheet.names]
-    samples = np.flatnonzero(is_sample & (np.arange(len(is_text)) != first))
-    ids = np.array(sheet.names, object)[samples]
-    return Sheet(
-        ["", *names],
-        np.column_stack([np.full(len(ids), np.nan), sheet.values[:, samples].T]),
-        np.column_stack([ids, sheet.words[:, samples].T]),
-        samples + 1,
-        flipped=True,
-    )
-
-
-def _index_levels(path: Path) -> int:
-    from pyarrow import parquet
-
-    stored = (parquet.read_schema(path).pandas_metadata or {}).get("index_columns", ())
-    return sum(isinstance(level, str) for level in stored)
-
-
-def _parquet(path: Path, kept: Sequence[str], mark: str) -> Iterator[Sheet]:
-    from pyarrow import parquet
-
-    with parquet.ParquetFile(path) as file:
-        start, size = 0, max(256, BLOCK_CELLS // len(file.schema_arrow))
-        for batch in file.iter_batches(size):
-            frame = batch.to_pandas()
-            if not isinstance(frame.index, pd.RangeIndex):
-                frame = frame.reset_index(names=[name or "" for name in frame.index.names])
-            yield frame_sheet(frame, start, kept, mark)
-            start += len(frame)
+        lines = read_lines(path)
+        start = list(islice(lines, 2))
+        if start and start[0].lstrip('"').startswith(_geo.STARTS):
+            return _geo.series_matrix(request, chain(start, lines))
+        if any(line.startswith(_FEATURE_COUNTS) for line in start):
+            request = request._replace(transpose=True)
+        source = text_source(request, chain(start, lines))
+    return transposed(source, request) if request.transpose else source

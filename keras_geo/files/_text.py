@@ -1,148 +1,203 @@
-"""Reads CSV, TSV and workbooks, whose header and numbers have to be found among the cells."""
+"""Reads tables of text, whose cells are separated by commas, semicolons, tabs, bars or spaces."""
 
 from __future__ import annotations
 
+import bz2
+import codecs
+import contextlib
 import csv
 import gzip
 import io
-from collections.abc import Iterable, Iterator, Sequence
+import lzma
+import re
+import zlib
+from collections import Counter
+from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+from pyarrow import compute as pc
 
-from keras_geo._data import key
-from keras_geo.files._names import is_id
-from keras_geo.files._numbers import as_text, find_mark, read_numbers
-from keras_geo.files._sheets import BLOCK_CELLS, Sheet
+from keras_geo.files._cells import SheetMaker
+from keras_geo.files._header import Header, find_header
+from keras_geo.files._rows import data_rows
+from keras_geo.files._sheets import BLOCK_CELLS, HEAD_ROWS, Request, Sheet, Source, as_text
 
-_HEAD_ROWS = 60
-_SNIFFED_BYTES = 20_000
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+
+# A record is one row, with this character between its cells and no quotes around them.
+_BETWEEN = "\x1f"
+_HEAD_CHARACTERS, _SAMPLED_CHARACTERS = 2_000_000, 2_000
+_QUOTED = re.compile(r'"(?<![^\n,;\t| ]")[^"]*(?:""[^"]*)*"(?![^\n,;\t| ])')
+_ONE_NUMBER = re.compile(r"q|-?\d+(,\d+)?(e[-+]\d+)?")
+_NUMERAL = re.compile(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
+
+codecs.register_error(
+    "keras_geo.cp1252",
+    lambda e: (e.object[e.start : e.end].decode("cp1252"), e.end),  # type: ignore[attr-defined]
+)
 
 
-def text_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterator[Sheet]:
-    """Reads CSV or TSV, gzipped or not. The text of the `kept` columns and rows is kept."""
-    import charset_normalizer
-    import clevercsv
-
-    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as file:
-        head = b"".join([*file.readlines(BLOCK_CELLS), *islice(file, 4)])
-        # UTF-16 must be cut at an even length, and a line's last byte can be spared.
-        head = head[: len(head) & ~1] if head.endswith(b"\n") else head
-        guess = charset_normalizer.from_bytes(
-            head, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if guess is None:
-            raise ValueError(f"{path} is not text in UTF-8 or UTF-16. Save it as CSV in UTF-8.")
-        lines = str(guess).replace("\0", " ").splitlines()
-        length = max(map(len, lines), default=1)
-        sample = "\n".join(lines[:_HEAD_ROWS][-max(3, _SNIFFED_BYTES // max(length, 1)) :])
-        dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
-        delimiter = getattr(dialect, "delimiter", None) or ","
-        file.seek(0)
-        stream = io.TextIOWrapper(file, guess.encoding, newline="")
-        rows = csv.reader(
-            chain([stream.readline().lstrip("\ufeff")], stream),
-            delimiter=delimiter,
-            skipinitialspace=True,
-        )
+def read_lines(path: Path) -> Iterator[str]:
+    """Yields a file's lines. Bytes that are not valid UTF-8 are read as Windows-1252."""
+    with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
         try:
-            yield from _blocks(path, rows, kept, decimal, dot_is_usual=delimiter != ";")
-        except (UnicodeDecodeError, csv.Error) as error:
-            raise ValueError(
-                f"{path} cannot be read after line {rows.line_num}: {error}. Check its quotes, "
-                "and save it as CSV in UTF-8."
-            ) from None
-
-
-def excel_sheets(path: Path, kept: Sequence[str], decimal: str | None) -> Iterator[Sheet]:
-    """Reads a workbook's table: the one sheet that is large, and has the `kept` columns."""
-    import python_calamine
-
-    try:
-        book = python_calamine.CalamineWorkbook.from_path(path)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-    except python_calamine.CalamineError as error:
-        raise ValueError(f"{path} is no readable workbook: {error}. Save it again.") from None
-    largest = max(sheet.height * sheet.width for sheet in sheets)
-    tables = [sheet for sheet in sheets if sheet.height * sheet.width >= largest / 4]
-    for name in kept if len(tables) > 1 else ():
-        heads = [
-            {key(as_text(c)) for row in t.to_python(nrows=_HEAD_ROWS) for c in row} for t in tables
-        ]
-        tables = [t for t, head in zip(tables, heads, strict=True) if key(name) in head] or tables
-    if len(tables) > 1 and largest:
-        raise ValueError(
-            f"{path} has tables on the sheets {[table.name for table in tables]}. "
-            "Save the one to use as a file of its own."
-        )
-    yield from _blocks(path, tables[0].to_python(skip_empty_area=False), kept, decimal)
-
-
-def _blocks(
-    path: Path,
-    rows: Iterable[list[Any]],
-    kept: Sequence[str],
-    mark: str | None,
-    *,
-    dot_is_usual: bool = True,
-) -> Iterator[Sheet]:
-    filled: Iterator[tuple[int, list[Any]]]
-    filled = ((line, row) for line, row in enumerate(rows, 1) if any(map(as_text, row)))
-    head = list(islice(filled, _HEAD_ROWS))
-    start, names = _header(path, [row for _, row in head])
-    filled = chain(head[start + 1 :], filled)
-    # Columns that are empty at the left are a margin.
-    margin = min(next(i for i, c in enumerate(row) if as_text(c)) for _, row in head[start:])
-    wanted = {key(name) for name in kept}
-    keep = [
-        i for i, name in enumerate(names[margin:]) if not i or is_id(name) or key(name) in wanted
-    ]
-    while block := list(islice(filled, max(_HEAD_ROWS, BLOCK_CELLS // len(names)))):
-        cells = np.array([_fitted(path, *pair, len(names))[margin:] for pair in block], object)
-        found = mark or find_mark(cells, dot_is_usual=dot_is_usual)
-        if isinstance(found, tuple):
-            raise ValueError(
-                f"In {path}, row {block[found[0]][0]}, column {names[margin + found[1]]!r}, holds "
-                f"{cells[found]!r}, whose mark may be for decimals or for thousands. "
-                "Say which of '.' and ',' is the decimal mark, with the `decimal` option."
+            is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+            yield from io.TextIOWrapper(
+                file, "utf-16" if is_wide else "utf-8-sig", "keras_geo.cp1252"
             )
-        mark = found or ("." if "." in "".join(map(str, cells[0])) else None)
-        values, words = read_numbers(cells, mark or ".")
-        marked = [row for row, cell in enumerate(words[:, 0]) if cell and key(cell) in wanted]
-        for place in ((slice(None), keep), marked):
-            spelled = np.frompyfunc(as_text, 1, 1)(cells[place])
-            words[place] = np.where(np.isnan(values[place]), words[place], spelled)
-        yield Sheet(names[margin:], values, words, np.array([line for line, _ in block]))
+        except UnicodeError:
+            raise _not_text(path) from None
+        except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:
+            raise ValueError(f"{path} is damaged or cut short ({error}). Get it again.") from None
 
 
-def _header(path: Path, rows: list[list[Any]]) -> tuple[int, list[str]]:
-    """Finds the header below any title: the first row that is about as full as the table."""
-    if len(rows) < 2:
-        raise ValueError(f"{path} has no rows under a header. Pass a table with both.")
-    counts = [sum(cell != "" and not str(cell).isspace() for cell in row) for row in rows]
-    usual = np.quantile(counts[len(counts) // 2 :], 0.75, method="higher")
-    start = next(
-        i for i, count in enumerate(counts) if count > usual * 0.75 or count >= max(usual - 1, 2)
-    )
-    names = [as_text(cell) for cell in rows[start]]
-    below = rows[start + 1 :]
-    # R leaves out the header of its row names.
-    if (
-        below
-        and all(len(row) == len(names) + 1 for row in below)
-        and any(as_text(r[-1]) for r in below)
-    ):
-        names.insert(0, "")
-    return start, names
+def text_source(request: Request, lines: Iterator[str], skipped: int = 0) -> Source:
+    """Opens the table in `lines`, which follow `skipped` others in the file."""
+    head = _head(lines)
+    start = "".join(line[:_SAMPLED_CHARACTERS] for line in head[:20])
+    if len(re.findall(r"[\x00-\x08\x0e-\x1a]", start)) > 2 + len(start) / 20:
+        raise _not_text(request.path)
+    separator = _separator(head)
+    records = chain.from_iterable(_records(chain(head, lines), separator, skipped, request.path))
+    first = _head(records)
+    numbers = [number for number, record in enumerate(first) if record.strip(" ")]
+    header = find_header([first[number].split(_BETWEEN) for number in numbers], request)
+    done = numbers[header.start - 1] + 1 if header.start else 0
+    if header.numbered:
+        width, top = len(header.names), numbers[header.start]
+        # R's header, which is one cell short, was asked for as a row.
+        first[top] = _BETWEEN * (first[top].count(_BETWEEN) == width - 2) + first[top]
+        if width > 1 and all(first[n].endswith(_BETWEEN) for n in numbers[header.start :]):
+            header.names.pop()
+    maker = SheetMaker(request, list(map(as_text, header.names[header.margin :])), separator)
+    sheets = _sheets(chain(first[done:], records), skipped + done, header, maker, request.path)
+    return Source(data_rows(sheets, header.notes), header.notes, numbered=header.numbered)
 
 
-def _fitted(path: Path, line: int, row: list[Any], width: int) -> list[Any]:
-    """Returns a row at the header's width. A row of one cell is a note, and may be short."""
-    if len(row) != width and (any(map(as_text, row[width:])) or 1 < len(row) < width):
-        raise ValueError(
-            f"Row {line} of {path} has {len(row)} cells, and the header has {width}. Look for a "
-            "stray or missing separator there, or for a file that was cut short."
+def _not_text(path: Path) -> ValueError:
+    return ValueError(f"{path} is not text in UTF-8 or UTF-16. Save it as CSV in UTF-8.")
+
+
+def _head(lines: Iterator[str]) -> list[str]:
+    """Takes enough lines to reach past an instrument's preamble, but few of a wide table's."""
+    head, size = [], 0
+    for line in islice(lines, 3 * HEAD_ROWS):
+        head.append(line)
+        size += len(line)
+        if size > _HEAD_CHARACTERS and len(head) >= 8:
+            break
+    return head
+
+
+def _separator(head: list[str]) -> str:
+    """Returns the separator that splits the most lines alike. Numbers settle a tie."""
+    text = "".join(head)
+    text = _QUOTED.sub("q", text) if '"' in text else text
+    lines = [line.strip(" ") for line in text.split("\n") if line.strip()]
+    lines = [line for line in lines if line[0] != "#"] or lines or [""]
+    middle = lines[len(lines) // 2][:_SAMPLED_CHARACTERS]
+
+    def agreement(counts: list[int]) -> int:
+        [(usual, _)] = Counter([*filter(None, counts[len(counts) // 2 :]), 0]).most_common(1)
+        return sum(count > 0 and usual - count in (0, 1) for count in counts)
+
+    def numerals(separator: str) -> float:
+        cells = middle.split(None if separator == " " else separator) or [""]
+        return sum(bool(_NUMERAL.fullmatch(cell)) for cell in cells) / len(cells)
+
+    scores = {mark: agreement([line.count(mark) for line in lines]) for mark in "\t;,|"}
+    best = max(scores, key=lambda mark: (scores[mark], mark in "\t;" or numerals(mark)))
+    if scores[best] and best in "\t;":
+        return best
+    if scores[best] and "," not in lines[0] and all(map(_ONE_NUMBER.fullmatch, lines[1:])):
+        return ";"  # A single column, with decimal commas.
+    # Spaces also occur inside cells and beside commas, so they must do clearly better.
+    if re.search(r"[^,;|\s] +[^,;|\s]", middle):
+        spaces = agreement([len(line.split()) - 1 for line in lines])
+        has_numbers = numerals(" ") > max(numerals(best), 0.5)
+        if spaces > 2 * scores[best] or (spaces >= scores[best] and has_numbers):
+            return " "
+    return best if scores[best] else "\t"
+
+
+def _records(lines: Iterator[str], separator: str, done: int, path: Path) -> Iterator[list[str]]:
+    """Yields lists of records, one for each row and each blank line."""
+    size = 1
+    while chunk := list(islice(lines, size)):
+        text = "".join(chunk)
+        size = max(1, len(chunk) * min(2 * len(text), _HEAD_CHARACTERS // 8) // len(text))
+        if '"' in text or separator == " " or _BETWEEN in text:
+            own, records = iter(chunk), []
+            for line in own:
+                row = done + len(records) + 1
+                records.append(_record(line, chain(own, lines), separator, f"Row {row} of {path}"))
+        else:
+            text = text.removesuffix("\n").replace("\0", "")
+            records = text.replace(separator, _BETWEEN).split("\n")
+        done += len(records)
+        yield records
+
+
+def _record(line: str, following: Iterator[str], separator: str, row: str) -> str:
+    line = line.replace("\0", "").replace(_BETWEEN, " ")
+    if separator == " ":
+        line = line.replace("\t", " ").rstrip() + "\n"
+        if '"' not in line:
+            return _BETWEEN.join(line.split())
+    elif '"' not in line:
+        return line.removesuffix("\n").replace(separator, _BETWEEN)
+    # R quotes only the names that start each line, and the rest is split much faster without csv.
+    elif line[0] == '"' and line.count('"') == 2 and f'"{separator}' in line[1:]:
+        name, _, rest = line[1:].partition('"')
+        return name + rest.removesuffix("\n").replace(separator, _BETWEEN)
+    cells: list[str] = []
+    with contextlib.suppress(csv.Error):
+        cells = next(
+            csv.reader(chain([line], following), delimiter=separator, skipinitialspace=True)
         )
-    return row[:width] + [""] * (width - len(row))
+    # A stray quote or a ditto mark swallows whole rows, separators and all.
+    if not cells or any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells):
+        raise ValueError(
+            f'{row} opens a quote (") that runs on into the next rows. Remove that mark, or save '
+            "the file from a spreadsheet, which doubles it."
+        )
+    return _BETWEEN.join(cell.replace(_BETWEEN, " ") for cell in cells)
+
+
+def _sheets(
+    records: Iterator[str], done: int, header: Header, maker: SheetMaker, path: Path
+) -> Iterator[Sheet]:
+    width, size = len(header.names), HEAD_ROWS
+    while block := list(islice(records, max(size, BLOCK_CELLS // width, 1))):
+        rows = pc.split_pattern(pa.array(block, pa.large_string()), _BETWEEN)
+        lines = np.arange(len(block)) + done + 1
+        done, size = done + len(block), 0
+        if odd := np.flatnonzero(pc.list_value_length(rows).to_numpy() != width).tolist():
+            for row in odd:
+                block[row] = _fitted(block[row], width, f"Row {lines[row]} of {path}")
+            lines = lines[np.array(list(map(bool, block)))]
+            rows = pc.split_pattern(pa.array(filter(None, block), pa.large_string()), _BETWEEN)
+        cells = rows.flatten()
+        if header.margin:
+            cells = cells.filter(pa.array(np.arange(len(cells)) % width >= header.margin))
+        if " " in (text := "".join(block)) or "\t" in text or not text.isascii():
+            cells = pc.utf8_trim_whitespace(cells)
+        if len(lines):
+            yield maker.from_text(cells, lines)
+
+
+def _fitted(record: str, width: int, row: str) -> str:
+    """Returns a record at the header's width, or "" for a blank line. A note may be short."""
+    cells = record.split(_BETWEEN)
+    if not any(map(str.strip, cells)):
+        return ""
+    if any(map(str.strip, cells[width:])) or 1 < len(cells) < width:
+        raise ValueError(
+            f"{row} has {len(cells)} cells, and the table has {width} columns. Look for a stray or "
+            "missing separator or quote there, or for a file that was cut short."
+        )
+    return _BETWEEN.join(cells[:width] + [""] * (width - len(cells)))

@@ -1,6 +1,8 @@
 """Features in named groups, which may overlap and nest."""
 
+import gzip
 import os
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -93,8 +95,15 @@ def _read_pairs(mapping: Any) -> tuple[list[Any], list[Any]]:
 
 
 def _read_gmt(path: Path) -> list[tuple[Any, Any]]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    # Descriptions are not used, so a stray byte in one does no harm.
+    with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
+        try:
+            lines = file.read().split("\n")
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise ValueError(f"{path} is damaged ({error}). Download it again.") from None
     pairs = []
-    for number, line in enumerate(path.read_text("utf-8-sig").splitlines(), start=1):
+    for number, line in enumerate(lines, start=1):
         cells = [cell.strip().strip('"') for cell in line.split("\t")]
         if any(cells) and len(cells) < 2:
             raise ValueError(

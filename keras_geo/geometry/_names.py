@@ -31,7 +31,7 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
     """Finds each mention among `names`, by the rule of `locate`.
 
     Without `names`, integers are column numbers, and anything else is numbered in the order
-    of its first mention. A name that repeats matches each of its columns.
+    of its first mention. A name that repeats, also as "name#2", matches each of its columns.
     """
     # An array with a column of strengths holds its column numbers as floats.
     mentions = [int(m) if _is_whole(m) else m for m in mentions]
@@ -43,8 +43,12 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
     if not known:
         raise ValueError(f"{what} names no features. List at least one.")
     check_size(what, nodes=len(known))
-    owners, distinct = pd.factorize(np.array([name.strip() for name in known], object))
-    found = locate(keys, distinct.tolist())
+    originals = _originals([name.strip() for name in known])
+    owners, distinct = pd.factorize(np.array([originals[name.strip()] for name in known], object))
+    found = locate([originals.get(key, key) for key in keys], distinct.tolist())
+    # One list may spell a name in two ways, and `locate` gives a name only to its exact mention.
+    left = np.flatnonzero(found < 0)
+    found[left] = locate([keys[number] for number in left], distinct.tolist(), rounding=True)
     unknown = list(dict.fromkeys(key for key, index in zip(keys, found, strict=True) if index < 0))
     if keys and (found < 0).all():
         raise ValueError(
@@ -57,6 +61,15 @@ def match_names(mentions: Sequence[Any], names: Iterable[Any] | None, *, what: s
             stacklevel=3,
         )
     return Match(known, _one_hot(found, len(distinct)) @ _one_hot(owners, len(distinct)).T)
+
+
+def _originals(names: list[str]) -> dict[str, str]:
+    """Maps each name to itself, and a numbered repeat such as "a#2" to the "a" that it repeats."""
+    known, parts = set(names), (name.rpartition("#") for name in names)
+    return {
+        name: base if base in known and number.isdecimal() else name
+        for name, (base, _, number) in zip(names, parts, strict=True)
+    }
 
 
 def _is_whole(mention: Any) -> bool:

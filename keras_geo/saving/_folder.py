@@ -1,20 +1,29 @@
-"""The folder that `keras-geo fit` writes: numbered versions, each a SavedModel and more files."""
+"""The folder that `keras-geo fit` writes: numbered versions, each a SavedModel and more files.
+
+A version for several targets holds such a folder for each, so that each can be served alone.
+"""
 
 import contextlib
 import json
+import re
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from keras_geo._formats import FORMAT_VERSION, reading
+from keras_geo._formats import FORMAT_VERSION, check_intact, reading
 from keras_geo.saving._archive import load, save
-from keras_geo.saving._export import export
+from keras_geo.saving._export import _publish, export
 from keras_geo.saving._migrations import RECORD
 
 REPORT = "report.html"
 
 _ESTIMATOR, _RECORD = "estimator.kgeo", "fit.json"
+# What a record from format 1 lacks.
+_DEFAULTS = {"target": None, "header": None}
+
+Fitted = tuple[Any, dict[str, Any], Callable[[Path], None]]
+"""An estimator, its record, and what writes its report to a path."""
 
 
 @contextlib.contextmanager
@@ -34,23 +43,24 @@ def reserved(folder: Path) -> Iterator[None]:
         raise
 
 
-def write_version(
-    folder: Path, estimator: Any, record: dict[str, Any], report: Callable[[Path], None]
-) -> Path:
-    """Adds a version, whole or not at all, and returns its path."""
+def write_version(folder: Path, models: dict[str, Fitted]) -> list[Path]:
+    """Adds a version with a model for each target, whole or not at all. Returns their folders."""
+    if len(models) == 1:
+        return [_write_model(folder, *model) for model in models.values()]
+    names = [re.sub(r"\W+", "_", target).strip("_")[:60] for target in models]
+    if not all(names) or len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}_{name}" for number, name in enumerate(names, 1)]
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+        draft = Path(scratch, "version")
+        parts = zip(names, models.values(), strict=True)
+        paths = [_write_model(draft / name, *model).relative_to(draft) for name, model in parts]
+        _write_record(draft, {"models": names})
+        version = _publish(draft, folder)
+    return [version / path for path in paths]
 
-    def add_files(version: Path) -> None:
-        estimator.model_.save(version / "model.keras")
-        save(estimator, version / _ESTIMATOR)
-        text = json.dumps({"version": FORMAT_VERSION, **record}, indent=2)
-        (version / _RECORD).write_text(text, "utf-8")
-        report(version / REPORT)
 
-    return export(estimator, folder, add_files=add_files)
-
-
-def read_version(folder: Path) -> tuple[Path, Any, dict[str, Any]]:
-    """Returns the path, the estimator and the record of a version, or of a folder's latest."""
+def read_version(folder: Path) -> list[tuple[Path, Any, dict[str, Any]]]:
+    """Returns each target's folder, estimator and record, in a version or in a folder's latest."""
     versions = [path.parent for path in folder.glob(f"*/{_RECORD}") if path.parent.name.isdecimal()]
     version = max(versions, key=lambda path: int(path.name), default=folder)
     try:
@@ -60,4 +70,26 @@ def read_version(folder: Path) -> tuple[Path, Any, dict[str, Any]]:
             f"{version} holds no readable {_RECORD}. Pass a folder that `keras-geo fit` wrote."
         ) from None
     with reading(str(version), stored, RECORD) as record:
-        return version, load(version / _ESTIMATOR), record
+        if "models" not in record:
+            return [(version, load(version / _ESTIMATOR), {**_DEFAULTS, **record})]
+        names = record["models"]
+        is_sound = names and all(re.fullmatch(r"\w+", name) for name in names)
+        check_intact(is_sound, f"{version} lists no folders of its own")
+        return [model for name in names for model in read_version(version / name)]
+
+
+def _write_model(
+    folder: Path, estimator: Any, record: dict[str, Any], report: Callable[[Path], None]
+) -> Path:
+    def add_files(version: Path) -> None:
+        estimator.model_.save(version / "model.keras")
+        save(estimator, version / _ESTIMATOR)
+        _write_record(version, record)
+        report(version / REPORT)
+
+    return export(estimator, folder, add_files=add_files)
+
+
+def _write_record(version: Path, record: dict[str, Any]) -> None:
+    text = json.dumps({"version": FORMAT_VERSION, **record}, indent=2)
+    (version / _RECORD).write_text(text, "utf-8")

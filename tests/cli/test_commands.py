@@ -107,6 +107,53 @@ def test_wavelengths_give_a_line_and_compare_a_verdict(tmp_path):
     np.testing.assert_allclose(found, np.column_stack([range(30), table["fat"]]), atol=0.05)
 
 
+@pytest.fixture(scope="module")
+def constituents(tmp_path_factory):
+    """Spectra with a quantity and a class, each with gaps, and the folder of their models."""
+    folder, axis = tmp_path_factory.mktemp("constituents"), np.arange(900, 940, 2)
+    heights = normal(24, 2)
+
+    def spectra(axis):
+        peaks = np.exp(-(((axis - np.array([[910], [930]])) / 6) ** 2))
+        ids = pd.Index([f"s{i}" for i in range(24)], name="prediction_fat, %")
+        return pd.DataFrame(heights @ peaks, ids, axis)
+
+    targets = {"fat, %": heights[:, 0] * 3, "grade": np.where(heights[:, 1] > 0, "high", "low")}
+    table = spectra(axis).assign(**targets)
+    table.iloc[:3, -2], table.iloc[2:7, -1] = np.nan, None
+    table.to_csv(folder / "a.csv")
+    options = ["--target", "fat, %", "--target", "grade", "--quick", "--out", folder / "m"]
+    spectra(axis + 0.4).to_csv(folder / "shifted.csv")
+    return folder, invoke("fit", folder / "a.csv", *options), targets
+
+
+def test_each_target_has_a_model_from_its_own_rows(constituents):
+    folder, printed, targets = constituents
+    for fact in ("23 rows and 20 features", "== fat, % (21 rows) ==", "== grade (19 rows) =="):
+        assert fact in printed
+    assert invoke("show", folder / "m").count("The model blends") == 2
+    assert {path.parts[-3] for path in folder.glob("m/1/*/1/saved_model.pb")} == {"fat", "grade"}
+    with pytest.warns(UserWarning, match="interpolated"):
+        table = predictions(folder / "m", folder / "shifted.csv")
+    assert list(table) == [
+        "prediction_fat, %_id",
+        "prediction_fat, %",
+        "prediction_grade",
+        "probability_grade_high",
+        "probability_grade_low",
+    ]
+    np.testing.assert_allclose(table["prediction_fat, %"], targets["fat, %"], atol=0.05)
+    assert np.mean(table["prediction_grade"] == targets["grade"]) > 0.85
+    alone = predictions(folder / "m/1/fat", folder / "a.csv")
+    np.testing.assert_allclose(alone["prediction"], targets["fat, %"], atol=0.05)
+
+
+def test_an_option_that_takes_one_value_is_not_repeated(study):
+    arguments = [*study[1], "--groups", "a", "--groups", "b"]
+    result = CliRunner().invoke(cli, list(map(str, arguments)))
+    assert (result.exit_code, "--groups is given 2 times" in result.output) == (2, True)
+
+
 def test_random_labels_by_person_score_at_chance(tmp_path):
     X, y, groups = people(30, 3)
     pd.DataFrame(X).add_prefix("f").assign(y=y, who=groups).to_csv(tmp_path / "a.csv", index=False)

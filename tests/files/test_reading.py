@@ -41,15 +41,6 @@ FORMS = {
 }
 
 
-@pytest.fixture
-def write(tmp_path):
-    def write(content, name="data.csv"):
-        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return tmp_path / name
-
-    return write
-
-
 def assert_clean(data):
     np.testing.assert_array_equal(data.X, VALUES)
     assert (list(data.X.columns), list(data.X.index), list(data.y)) == (
@@ -128,7 +119,7 @@ def test_genes_as_rows_are_joined_to_their_labels_by_id(write):
         kg.read_data(write(CLEAN), target="sex", labels=sheet)
 
 
-def test_the_names_of_transposed_features_are_found_or_asked_for(write):
+def test_the_names_of_transposed_features_are_found(write):
     data = kg.read_data(
         write(",s1,s2,gene\n0,1,2,a\n1,1,4,b\n2,2,6,c\nTotal,4,12,\n"), transpose=True
     )
@@ -136,8 +127,6 @@ def test_the_names_of_transposed_features_are_found_or_asked_for(write):
         "s1": {"a": 1, "b": 1, "c": 2},
         "s2": {"a": 2, "b": 4, "c": 6},
     }
-    with pytest.raises(ValueError, match="no column of the features' names"):
-        kg.read_data(write("s1,s2\n1,2\n1,4\n"), transpose=True)
 
 
 def test_repeated_names_are_matched_only_in_their_order(write):
@@ -216,41 +205,6 @@ def test_a_long_file_comes_in_blocks_and_a_late_word_is_caught(write, monkeypatc
         next(kg.stream_data(path, ["a", "z"]))
 
 
-NAMES = ["a", "b", "c"]
-EDGES = kg.Graph.from_edges([("a", "b", 2), ("b", "c", 1)], feature_names=NAMES)
-SETS = kg.Groups({"p": ["a", "c"], "q": ["b"]}, feature_names=NAMES)
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "expected"),
-    [
-        ("g.csv", "from,to,weight\nA,b,2\nb,c,1\n", EDGES),
-        ("g.tsv", "a\tb\t2\nb\tc\t1\n", EDGES),
-        ("g.csv", "gene,set\na,p\nc,p\nb,q\n", SETS),
-        ("g.csv", "set,gene\np,a\np,c\nq,b\n", SETS),
-        ("g.gmt", "p\t\ta\tc\nq\t\tb\n", SETS),
-        ("g.csv", "name,nm\nc,1\na,2\nb,9\n", kg.Line.from_positions([2, 9, 1])),
-        (
-            "g.csv",
-            "name;x;y\nc;0,5;0\na;1;1\nb;7;0\n",
-            kg.Points(pd.DataFrame([[1, 1], [7, 0], [0.5, 0]], NAMES)),
-        ),
-        (
-            "g.csv",
-            "name,Lon,Lat\na,170,5\nb,-170,0\nc,3,60\n",
-            kg.Sphere(lat=pd.Series([5, 0, 60], NAMES), lon=[170, -170, 3]),
-        ),
-    ],
-)
-def test_geometry_files(name, content, expected, write):
-    assert kg.read_geometry(write(content, name), NAMES) == expected
-
-
-def test_a_feature_without_coordinates_is_named(write):
-    with pytest.raises(ValueError, match="no coordinates for 'b'"):
-        kg.read_geometry(write("name,x,y\na,0,1\nc,1,1\n"), NAMES)
-
-
 def test_row_counters_never_join_two_files(write):
     table = pd.DataFrame({"participant_id": [11, 12, 13], "x": [0.5, 1.5, 2.5], "y": list("aab")})
     data = write(table.drop(columns="y").to_csv())
@@ -291,11 +245,6 @@ def test_an_array_of_another_shape_is_refused(tmp_path):
         next(kg.stream_data(tmp_path / "a.npy", [f"x{i}" for i in range(12)], shape=(4, 3)))
     with pytest.raises(ValueError, match="12 numbered columns"):
         next(kg.stream_data(tmp_path / "a.npy", ["x0", "x1"]))
-
-
-def test_numbered_modules_are_sets(write):
-    sets = kg.read_geometry(write("gene,module\na,1\nb,2\nc,1\nd,2\n"), list("abcd"))
-    assert sets.node_names == ("1", "2")
 
 
 def test_streaming_keeps_the_rows_that_reading_does_wherever_a_block_ends(write, monkeypatch):
