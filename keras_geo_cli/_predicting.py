@@ -22,7 +22,9 @@ def predict(*, folder: Path, data: Path, **given: Any) -> None:
     _, first, record = models[0]
     names = getattr(first, "feature_names_in_", None)
     names = [f"x{i}" for i in range(first.n_features_in_)] if names is None else list(names)
-    options = {name: record.get(name) if value is None else value for name, value in given.items()}
+    options: dict[str, Any] = {
+        name: record.get(name) if value is None else value for name, value in given.items()
+    }
     blocks = kg.stream_data(data, names, shape=first.model_.input_shape[1:], **options)
     stdout = io.TextIOWrapper(sys.stdout.buffer, "utf-8", newline="", write_through=True)
     writer, started, id = csv.writer(stdout, lineterminator="\n"), False, given["id"]

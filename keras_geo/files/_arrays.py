@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -14,26 +12,15 @@ from scipy import io, sparse
 from keras_geo._checks import check_size
 from keras_geo._data import key
 from keras_geo.files._matrices import Matrix
-from keras_geo.files._sheets import Request
+from keras_geo.files._sheets import Request, damage_explained
 from keras_geo.files._text import read_lines
-
-
-@contextlib.contextmanager
-def damage_explained(path: Path, kind: str) -> Iterator[None]:
-    """What a library raises for a damaged file depends on the byte that is wrong."""
-    try:
-        yield
-    except MemoryError:
-        raise
-    except Exception as error:
-        raise ValueError(f"{path} cannot be read ({error}). Save it again, as {kind}.") from error
 
 
 def numpy_matrix(request: Request) -> Matrix:
     path = request.path
     with damage_explained(path, "arrays of numbers or text"):
         loaded = np.load(path, mmap_mode="r", allow_pickle=False)
-        arrays = {"X": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
+        arrays: dict[str, Any] = {"X": loaded} if isinstance(loaded, np.ndarray) else dict(loaded)
         if {"format", "shape", "data"} <= arrays.keys():
             arrays = {"X": sparse.csr_array(sparse.load_npz(path))}
             arrays["X"].check_format(full_check=True)
@@ -96,7 +83,7 @@ def market_matrix(request: Request) -> Matrix:
         height, width, entries = io.mminfo(path)[:3]
     check_size(str(path), nodes=max(height, width), edges=entries)
     with damage_explained(path, "a Matrix Market file"):
-        X = sparse.csr_array(io.mmread(path))
+        X = sparse.csr_array(io.mmread(path, spmatrix=False))
     genes, cells = _beside(path, "features", "genes"), _beside(path, "barcodes")
     if genes is None and cells is None and not request.path.is_dir():
         return Matrix(X.T.tocsr() if request.transpose else X)

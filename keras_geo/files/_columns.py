@@ -23,7 +23,9 @@ def is_text(sheet: Sheet) -> NDArray[np.bool_]:
     for column in np.flatnonzero(text):
         distinct = sheet.texts[np.unique(sheet.codes[words[:, column], column][:1_000])]
         failed = np.mean([bool(_FAILED_NUMBER.fullmatch(word)) for word in distinct]) > 0.5
-        repeated = len(distinct) <= min(_FEW_WORDS, words[:, column].sum() / 2)
+        has_fraction = np.any(np.floor(sheet.values[:, column]) < sheet.values[:, column])
+        is_few = has_fraction or len(distinct) <= _FEW_WORDS
+        repeated = is_few and len(distinct) <= words[:, column].sum() / 2
         # A column of ranges such as "<50" and ">50" has no number.
         is_range = all(word[0] in "<>≤≥" for word in distinct)
         is_value = failed or repeated if numbers[:, column].any() else failed and not is_range

@@ -123,6 +123,8 @@ def read_data(
     found = samples.targets(targets, task)
     rows = np.any([own for own, _ in found.values()] or [np.ones(len(table.lines), bool)], axis=0)
     members = samples.groups(groups, rows, [*drop, *targets])
+    if members is None:
+        samples.check_leaks(found.values(), [*drop, *targets])
 
     roles = {**dict.fromkeys(range(source.described), "describes the rows"), **roles}
     roles.update({} if place is None else {place: "the ids"})

@@ -1,5 +1,6 @@
 """Finds the header among the first rows of a text file or a worksheet."""
 
+import re
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -115,10 +116,10 @@ def _top_row(rows: list[Row], filled: list[int], request: Request) -> tuple[int,
         key(name) for name in (*request.asked, *request.expected[:5]) if _number(name) is None
     }
     for number in following if wanted and not request.transpose else ():
-        if is_full(number) and not wanted.isdisjoint(map(key, rows[number])):
-            # "Target: fat" may also be a detail above a narrow table.
-            if count(number) >= usual or not rows[number][0].strip():
-                return number, True
+        # "Target: fat" may also be a detail above a narrow table, so the row must be full.
+        is_whole = is_full(number) and (count(number) >= usual or not rows[number][0].strip())
+        if is_whole and not wanted.isdisjoint(map(key, rows[number])):
+            return number, True
         if count(number) >= usual and _has_number(rows[number]):
             break
     # A title may be nearly as wide as a narrow table. Words under it that fit better are the names.
@@ -148,14 +149,18 @@ def _is_header(sample: _Sample, request: Request) -> bool:
     low, high = np.nanmin(body), np.nanmax(body)
     reach = max(high - low, abs(high) / 2)
     resembles = np.mean((own >= low - reach) & (own <= high + reach)) >= 0.5
-    distinct, whole = len(set(own)) == len(own), np.all(own == np.round(own))
-    stands_out = _is_ordered(own) and np.mean(list(map(_is_ordered, body))) < 0.5
-    has_fractions = np.mean(body % 1 > 0) > 0.5
-    if (stands_out and (len(own) >= LEAST_POSITIONS or (counts_up(own) and len(own) > 2))) or (
-        distinct and (not resembles or not first[0] or (whole and has_fractions))
-    ):
+    is_distinct, is_whole = len(set(own)) == len(own), np.all(own == np.round(own))
+    is_axis = _is_ordered(own) and (len(own) >= LEAST_POSITIONS or counts_up(own))
+    if is_axis and len(own) > 2 and np.mean(list(map(_is_ordered, body))) < 0.5:
         return True
-    if not distinct or not (whole or (_is_ordered(own) and len(own) >= LEAST_POSITIONS)):
+    # Names that are numbers are distinct, and are positions or whole ids.
+    could_name = is_distinct and (is_whole or is_axis)
+    is_unlike = not resembles or (is_whole and np.mean(body % 1 > 0) > 0.5)
+    if (could_name and is_unlike) or (is_distinct and not first[0]):
+        return True
+    if not could_name and (resembles or not is_distinct):
+        return False
+    if any(re.fullmatch(r"x\d+", name) for name in (*request.asked, *request.expected[:1])):
         return False
     raise ValueError(
         f"The first row of {request.path} holds {preview(first.tolist(), 4)}, which could be names "

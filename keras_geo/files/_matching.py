@@ -41,14 +41,15 @@ class Match(NamedTuple):
 
 
 def match_features(wanted: list[str], sheet: Sheet, source: Source, path: object) -> Match:
-    start, notes = source.described, []
+    start = source.described
+    notes: list[str] = []
     given = sheet.names[start:]
     # The model's names say whether "1,100" is 1100.
     ungrouped = [re.sub(r"^(\d)[.,](\d{3})$", r"\1\2", name) for name in given]
     if len(set(ungrouped) & set(wanted)) > len(set(given) & set(wanted)):
         given = ungrouped
     if source.numbered and all(re.fullmatch(r"x\d+", name) for name in wanted):
-        places = _by_order(wanted, len(given), path)
+        places = _by_order(wanted, len(given), source, path)
     else:
         places = locate(wanted, numbered(given), rounding=True)
         _check_repeats(wanted, given, places, path)
@@ -80,12 +81,13 @@ def match_features(wanted: list[str], sheet: Sheet, source: Source, path: object
     return Match(used + start, weights[used], absent, notes)
 
 
-def _by_order(wanted: list[str], count: int, path: object) -> NDArray[np.intp]:
+def _by_order(wanted: list[str], count: int, source: Source, path: object) -> NDArray[np.intp]:
     """Columns without names are the features alone, or laid out as in the training file."""
     places = np.array([int(name[1:]) for name in wanted])
     if count == len(wanted):
         return np.argsort(np.argsort(places))
-    if count - places.max() not in (1, 2):
+    # A last column may be the target, unless the format keeps that apart from the features.
+    if count - places.max() not in ((1,) if source.coords is not None or source.shape else (1, 2)):
         raise ValueError(
             f"{path} has {count:,} numbered columns, and the model {len(wanted):,} features. "
             "Pass the columns that the model was fitted to."

@@ -15,10 +15,13 @@ _WHO = (
     "u?subj(ect)?|patient|participant|volunteer|person|donor|indiv(idual)?|animal|mouse|rat|plant"
 )
 _SUFFIX = r"[ _.-]?(id|name|nr|no\.?|num|number|code|#)"
-_SUBJECT = re.compile(rf"({_WHO})({_SUFFIX})?|(case|pat|pt){_SUFFIX}|pid", re.IGNORECASE)
+# Alone, these may as well be a measurement, a word that is counted, or a gene.
+_MAYBE_WHO = "case|pat|pt|child|speaker|user|tree|cow|pig|dog|horse|sheep|bird|fish"
+_SUBJECT = re.compile(rf"({_WHO})({_SUFFIX})?|({_MAYBE_WHO}){_SUFFIX}|(?-i:pid|PID)", re.IGNORECASE)
 _ID = re.compile(
-    rf"(.*[ _.-])?id|(?-i:.*[a-z]I[dD])|(sample|row|specimen|record|cell|gene|probe){_SUFFIX}"
-    rf"|id_ref|sample|specimen|barcode|name|index|no\.|#|{_SUBJECT.pattern}",
+    rf"(.*[ _.-])?id|(?-i:.*[ _.-][Nn][or]\.?)|(?-i:.*[a-z]I[dD])"
+    rf"|(sample|row|specimen|record|cell|gene|probe){_SUFFIX}"
+    rf"|id_ref|groups|sample|specimen|barcode|name|index|no\.|#|{_SUBJECT.pattern}",
     re.IGNORECASE,
 )
 _UNNAMED = re.compile(r"|unnamed: \d+|\.\.\.1|__index_level_\d+__", re.IGNORECASE)

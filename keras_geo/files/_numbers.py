@@ -107,7 +107,7 @@ class Numbers:
         # Counts such as 204 and 1.891 in one column, where no other number has a mark.
         if self._separator != ",":
             whole = both & ~has["."] & ~has[","]
-            self._points_may_group |= np.isin(columns[both & has["."]], columns[whole]).any()
+            self._points_may_group |= bool(np.isin(columns[both & has["."]], columns[whole]).any())
         for mark in _OTHER:
             if (doubtful := both & has[mark]).any():
                 reading = self._reading(mark)

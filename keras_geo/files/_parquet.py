@@ -5,10 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from keras_geo.files._arrays import damage_explained
 from keras_geo.files._cells import SheetMaker
 from keras_geo.files._names import is_unnamed
-from keras_geo.files._sheets import BLOCK_CELLS, Request, Sheet, Source, as_text
+from keras_geo.files._sheets import BLOCK_CELLS, Request, Sheet, Source, as_text, damage_explained
 
 
 def parquet_source(request: Request) -> Source:

@@ -1,7 +1,8 @@
 """What is known of each row besides its features: its id, its targets and its group."""
 
-from collections.abc import Collection, Sequence
-from itertools import compress
+import re
+from collections.abc import Collection, Iterable, Sequence
+from itertools import compress, product
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from keras_geo.files._sheets import Sheet
 
 # With fewer values, an id is as likely to be a batch or a treatment as a subject.
 _LEAST_GROUPS = 5
+_CODE = re.compile(r"[A-Za-z]+[_-]?\d+")
 
 
 class Column(NamedTuple):
@@ -121,6 +123,31 @@ class Samples:
         self.notes.append(f"Rows with the same {called!r} stay together: {count:,} groups.")
         return np.array(groups)
 
+    def check_leaks(
+        self, targets: Iterable[tuple[NDArray, NDArray]], barred: Collection[str]
+    ) -> None:
+        """Asks about a column of repeated codes, such as "P07", that fixes a row's target.
+
+        Whatever it is called, it would put one subject on both sides of a fold.
+        """
+        keys = set(map(key, barred))
+        columns = [
+            Column(table, place, path)
+            for table, path in self._tables
+            for place in np.flatnonzero(table.take([0]).is_word()[0]).tolist()
+            if key(table.names[place]) not in keys
+            and _CODE.fullmatch(table.take([0]).text(place)[0])
+        ]
+        for (rows, y), column in product(targets, columns):
+            count = len(set(texts := column.text(rows)))
+            # Codes that are about as few as the classes are only other names for them.
+            least = max(2 * _LEAST_GROUPS, 2 * len(set(y.tolist())) * (y.dtype.kind != "f"))
+            if (
+                least <= count <= len(y) / 2
+                and len(set(zip(texts, y.tolist(), strict=True))) == count
+            ):
+                raise _question([column.name], column.path)
+
     def _find_groups(self, rows: NDArray, barred: Collection[str]) -> Column | None:
         """Returns the subject or id that repeats, and asks if that does not settle it."""
         columns = [
@@ -151,11 +178,14 @@ class Samples:
         if nested and (subjects or is_own or count >= _LEAST_GROUPS):
             return best
         names = list(dict.fromkeys(column.name for column, _ in subjects or repeating))
-        raise ValueError(
-            f"In {best.path}, the values of {preview(names)} repeat. If equal values mark one "
-            "subject, name that column as `groups`, or scores will flatter the model. If not, "
-            "`drop` it."
-        )
+        raise _question(names, best.path)
+
+
+def _question(names: list[str], path: object) -> ValueError:
+    return ValueError(
+        f"In {path}, the values of {preview(names)} repeat. If equal values mark one subject, name "
+        "that column as `groups`, or scores will flatter the model. If not, `drop` it."
+    )
 
 
 def _keys(texts: list[str]) -> list[str]:

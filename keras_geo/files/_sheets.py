@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,9 @@ from numpy.typing import NDArray
 
 from keras_geo._data import Table
 
+SPACES = " \t\r\n\u00a0\ufeff\u200b"
 BLOCK_CELLS = 500_000
+_HEAD_CELLS = 10_000_000
 HEAD_ROWS = 100
 """What is decided from a table's first rows is decided from this many, whatever a block holds."""
 
@@ -109,6 +112,17 @@ class Source(NamedTuple):
     rest: Table | None = None
 
 
+@contextlib.contextmanager
+def damage_explained(path: Path, kind: str) -> Iterator[None]:
+    """What a library raises for a damaged file depends on the byte that is wrong."""
+    try:
+        yield
+    except MemoryError:
+        raise
+    except Exception as error:
+        raise ValueError(f"{path} cannot be read ({error}). Save it again, as {kind}.") from error
+
+
 def as_text(cell: Any) -> str:
     """Returns a cell as it would be shown, so that a spreadsheet's 7.0 is "7"."""
     if isinstance(cell, bytes):
@@ -116,9 +130,6 @@ def as_text(cell: Any) -> str:
     elif isinstance(cell, float | np.floating) and float(cell).is_integer():
         cell = int(cell)
     return str(cell).strip(SPACES)
-
-
-SPACES = " \t\r\n\u00a0\ufeff\u200b"
 
 
 def default_names(count: int) -> list[str]:
@@ -161,12 +172,17 @@ def whole_sheet(source: Source, path: object) -> Sheet:
     return join(parts)
 
 
+def head_rows(width: int) -> int:
+    """Returns `HEAD_ROWS`, or fewer for a table so wide that they would fill the memory."""
+    return min(HEAD_ROWS, _HEAD_CELLS // max(width, 1))
+
+
 def head_first(sheets: Iterator[Sheet]) -> Iterator[Sheet]:
-    """Joins the first blocks, so that the first one holds `HEAD_ROWS` rows or all of them."""
+    """Joins the first blocks, so that the first one holds the whole head."""
     head: list[Sheet] = []
     for sheet in sheets:
         head.append(sheet)
-        if sum(len(part.lines) for part in head) >= HEAD_ROWS:
+        if sum(len(part.lines) for part in head) >= head_rows(len(sheet.names)):
             break
     if head:
         yield join(head)

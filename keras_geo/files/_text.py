@@ -24,7 +24,15 @@ from pyarrow import compute as pc
 from keras_geo.files._cells import SheetMaker
 from keras_geo.files._header import Header, find_header
 from keras_geo.files._rows import data_rows
-from keras_geo.files._sheets import BLOCK_CELLS, HEAD_ROWS, Request, Sheet, Source, as_text
+from keras_geo.files._sheets import (
+    BLOCK_CELLS,
+    HEAD_ROWS,
+    Request,
+    Sheet,
+    Source,
+    as_text,
+    head_rows,
+)
 
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 
@@ -35,10 +43,12 @@ _QUOTED = re.compile(r'"(?<![^\n,;\t| ]")[^"]*(?:""[^"]*)*"(?![^\n,;\t| ])')
 _ONE_NUMBER = re.compile(r"q|-?\d+(,\d+)?(e[-+]\d+)?")
 _NUMERAL = re.compile(r"\s*[-+]?[\d.,]+(e[-+]?\d+)?\s*", re.IGNORECASE)
 
-codecs.register_error(
-    "keras_geo.cp1252",
-    lambda e: (e.object[e.start : e.end].decode("cp1252"), e.end),  # type: ignore[attr-defined]
-)
+
+def _as_windows_1252(error: Any) -> tuple[str, int]:
+    return error.object[error.start : error.end].decode("cp1252"), error.end
+
+
+codecs.register_error("keras_geo.cp1252", _as_windows_1252)
 
 
 def read_lines(path: Path) -> Iterator[str]:
@@ -121,7 +131,7 @@ def _separator(head: list[str]) -> str:
         has_numbers = numerals(" ") > max(numerals(best), 0.5)
         if spaces > 2 * scores[best] or (spaces >= scores[best] and has_numbers):
             return " "
-    return best if scores[best] else "\t"
+    return best if scores[best] else _BETWEEN
 
 
 def _records(lines: Iterator[str], separator: str, done: int, path: Path) -> Iterator[list[str]]:
@@ -131,7 +141,8 @@ def _records(lines: Iterator[str], separator: str, done: int, path: Path) -> Ite
         text = "".join(chunk)
         size = max(1, len(chunk) * min(2 * len(text), _HEAD_CHARACTERS // 8) // len(text))
         if '"' in text or separator == " " or _BETWEEN in text:
-            own, records = iter(chunk), []
+            own = iter(chunk)
+            records: list[str] = []
             for line in own:
                 row = done + len(records) + 1
                 records.append(_record(line, chain(own, lines), separator, f"Row {row} of {path}"))
@@ -171,7 +182,8 @@ def _record(line: str, following: Iterator[str], separator: str, row: str) -> st
 def _sheets(
     records: Iterator[str], done: int, header: Header, maker: SheetMaker, path: Path
 ) -> Iterator[Sheet]:
-    width, size = len(header.names), HEAD_ROWS
+    width = len(header.names)
+    size = head_rows(width)
     while block := list(islice(records, max(size, BLOCK_CELLS // width, 1))):
         rows = pc.split_pattern(pa.array(block, pa.large_string()), _BETWEEN)
         lines = np.arange(len(block)) + done + 1

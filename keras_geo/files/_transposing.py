@@ -18,7 +18,8 @@ def transposed(source: Source, request: Request) -> Source:
     """The header becomes the ids, and the column that names the features becomes the header."""
     sheet = whole_sheet(source, request.path)
     sheet = sheet.take(~sheet.is_blank())
-    text = is_text(sheet)
+    # A row of classes does not make text of the samples' columns.
+    text = is_text(sheet.take(~sheet.is_word().all(axis=1)))
     first = _names_column(sheet, text, source, request)
     names = default_names(len(sheet.lines)) if first is None else sheet.text(first, literal=True)
     is_other = [
@@ -50,7 +51,7 @@ def _names_column(sheet: Sheet, text: np.ndarray, source: Source, request: Reque
         return asked
     if text.any():
         return int(text.argmax())
-    name, values = sheet.names[0], sheet.values[:, 0]
+    name, values = sheet.names[0], sheet.values[~sheet.is_word(0), 0]
     if is_unnamed(name) or is_id(name) or _FEATURES.fullmatch(key(name)) or source.described:
         return 0
     steps = np.diff(values)

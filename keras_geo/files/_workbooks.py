@@ -19,7 +19,7 @@ from keras_geo.files._cells import SheetMaker
 from keras_geo.files._header import find_header
 from keras_geo.files._numbers import UNCALCULATED
 from keras_geo.files._rows import data_rows
-from keras_geo.files._sheets import HEAD_ROWS, Request, Source, as_text
+from keras_geo.files._sheets import HEAD_ROWS, Request, Source, as_text, damage_explained
 
 # A cell with a formula and no value, as programs that do not calculate write it.
 _UNCALCULATED = re.compile(
@@ -102,7 +102,8 @@ def _names(sheet: Any, request: Request) -> set[str]:
 
 def _with_formulas(cells: NDArray[np.object_], path: Path, name: str) -> NDArray[np.object_]:
     """Puts a word in each cell whose formula has no stored value, which would look empty."""
-    places = list(_uncalculated(path, name))
+    with damage_explained(path, "xlsx"):
+        places = list(_uncalculated(path, name))
     if places:
         growth = np.maximum(np.max(places, axis=0) + 1 - cells.shape, 0)
         cells = np.pad(cells, [(0, more) for more in growth], constant_values="")

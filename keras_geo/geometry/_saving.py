@@ -134,6 +134,7 @@ def _restore(geometry: Geometry, config: Config, names: tuple[str, ...] | None) 
             links = wiring_from_config(config["links"]).to_scipy()
             merged = array_from_config(config["sizes"]).astype(np.float64)
             check_intact(links.shape == merged.shape * 2 and np.all(merged >= 1), _UNLIKE)
+            check_intact(config["hops"] < 2**63, "A stored graph has too many hops")
             Network.__init__(
                 geometry, links, hops=config["hops"], feature_names=names, sizes=merged
             )

@@ -7,6 +7,7 @@ import math
 import os
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -66,7 +67,11 @@ def load(path: str | os.PathLike[str]) -> Any:
                 return geometry
             check_classes(layers, path)
             model.write_bytes(packed)
-            return _estimator(config, geometry, keras.models.load_model(model, safe_mode=True))
+            try:
+                both = keras.models.load_model(model, safe_mode=True)
+            except (OSError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+                raise _damaged(path, error) from error
+            return _estimator(config, geometry, both)
 
 
 @contextlib.contextmanager
@@ -77,10 +82,14 @@ def _unzipping(path: object) -> Iterator[None]:
     except MemoryError:
         raise
     except Exception as error:
-        raise ValueError(
-            f"{path} is damaged, or `keras_geo.save` did not write it ({error!r}). Restore it from "
-            "a copy. For a `.keras` file, use `keras.models.load_model`."
-        ) from error
+        raise _damaged(path, error) from error
+
+
+def _damaged(path: object, error: Exception) -> ValueError:
+    return ValueError(
+        f"{path} is damaged, or `keras_geo.save` did not write it ({error!r}). Restore it from "
+        "a copy. For a `.keras` file, use `keras.models.load_model`."
+    )
 
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes:

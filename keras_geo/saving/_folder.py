@@ -4,7 +4,9 @@ A version for several targets holds such a folder for each, so that each can be 
 """
 
 import contextlib
+import errno
 import json
+import os
 import re
 import tempfile
 from collections.abc import Callable, Iterator
@@ -45,18 +47,15 @@ def reserved(folder: Path) -> Iterator[None]:
 
 def write_version(folder: Path, models: dict[str, Fitted]) -> list[Path]:
     """Adds a version with a model for each target, whole or not at all. Returns their folders."""
-    if len(models) == 1:
-        return [_write_model(folder, *model) for model in models.values()]
-    names = [re.sub(r"\W+", "_", target).strip("_")[:60] for target in models]
-    if not all(names) or len({name.casefold() for name in names}) < len(names):
-        names = [f"{number}_{name}" for number, name in enumerate(names, 1)]
-    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
-        draft = Path(scratch, "version")
-        parts = zip(names, models.values(), strict=True)
-        paths = [_write_model(draft / name, *model).relative_to(draft) for name, model in parts]
-        _write_record(draft, {"models": names})
-        version = _publish(draft, folder)
-    return [version / path for path in paths]
+    try:
+        return _write_models(folder, models)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise OSError(
+            f"{folder} cannot be written: {os.strerror(error.errno)}. Free some space, or choose "
+            "another folder."
+        ) from error
 
 
 def read_version(folder: Path) -> list[tuple[Path, Any, dict[str, Any]]]:
@@ -76,6 +75,21 @@ def read_version(folder: Path) -> list[tuple[Path, Any, dict[str, Any]]]:
         is_sound = names and all(re.fullmatch(r"\w+", name) for name in names)
         check_intact(is_sound, f"{version} lists no folders of its own")
         return [model for name in names for model in read_version(version / name)]
+
+
+def _write_models(folder: Path, models: dict[str, Fitted]) -> list[Path]:
+    if len(models) == 1:
+        return [_write_model(folder, *model) for model in models.values()]
+    names = [re.sub(r"\W+", "_", target).strip("_")[:60] for target in models]
+    if not all(names) or len({name.casefold() for name in names}) < len(names):
+        names = [f"{number}_{name}" for number, name in enumerate(names, 1)]
+    with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as scratch:
+        draft = Path(scratch, "version")
+        parts = zip(names, models.values(), strict=True)
+        paths = [_write_model(draft / name, *model).relative_to(draft) for name, model in parts]
+        _write_record(draft, {"models": names})
+        version = _publish(draft, folder)
+    return [version / path for path in paths]
 
 
 def _write_model(

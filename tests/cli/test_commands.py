@@ -1,10 +1,12 @@
 """The command line, from a file to a served model."""
 
+import errno
 import io
 import json
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import keras
 import numpy as np
@@ -13,6 +15,7 @@ import pytest
 from click.testing import CliRunner
 
 import keras_geo as kg
+from keras_geo import saving
 from keras_geo_cli._options import cli
 from tests.support import needs_tensorflow, normal, run_python
 from tests.tables import people, shifted
@@ -146,6 +149,17 @@ def test_each_target_has_a_model_from_its_own_rows(constituents):
     assert np.mean(table["prediction_grade"] == targets["grade"]) > 0.85
     alone = predictions(folder / "m/1/fat", folder / "a.csv")
     np.testing.assert_allclose(alone["prediction"], targets["fat, %"], atol=0.05)
+
+
+def test_a_full_disk_is_one_message_and_leaves_no_targets_model(study, tmp_path):
+    def fill_the_disk(path):
+        raise OSError(errno.ENOSPC, "write failed")
+
+    [(_, estimator, _)] = saving.read_version(study[0] / "model")
+    models = {"a": (estimator, {}, Path.touch), "b": (estimator, {}, fill_the_disk)}
+    with pytest.raises(OSError, match=r"cannot be written: No space.*Free some space"):
+        saving.write_version(tmp_path, models)
+    assert not list(tmp_path.iterdir())
 
 
 def test_an_option_that_takes_one_value_is_not_repeated(study):

@@ -18,7 +18,9 @@ def rows(template, count):
     return "".join(template.format(i=i, g=i // 3, x=i * i % 17 + 0.5) + "\n" for i in range(count))
 
 
-@pytest.mark.parametrize("name", ["case_id", "plant_id", "subj", "TreeID", "Patient No", "leaf id"])
+@pytest.mark.parametrize(
+    "name", ["case_id", "plant_id", "subj", "TreeID", "Patient No", "leaf id", "groups"]
+)
 @pytest.mark.parametrize("value", ["{g}", "P{g}"])
 def test_a_repeating_subject_groups_the_rows(name, value, write):
     data = kg.read_data(write(f"sample,{name},x\n" + rows(f"s{{i}},{value},{{x}}", 18)))
@@ -38,6 +40,14 @@ def test_ids_that_repeat_across_each_other_or_seldom_differ_are_asked_about(writ
     with pytest.raises(ValueError, match="'run_id' repeat"):
         kg.read_data(data, **options)
     assert kg.read_data(data, drop="run_id", **options).groups is None
+
+
+def test_codes_that_fix_the_target_are_asked_about_whatever_their_name(write):
+    path = write("sample,ewe,y,x\n" + rows("s{i},E{g},{g}.5,{x}", 36))
+    with pytest.raises(ValueError, match=r"'ewe' repeat.*`groups`"):
+        kg.read_data(path, target="y")
+    assert kg.read_data(path, target="x").groups is None
+    assert len(set(kg.read_data(path, target="y", groups="ewe").groups)) == 12
 
 
 def test_a_rare_class_in_another_case_is_not_merged(write):
@@ -85,11 +95,17 @@ def test_a_table_with_no_header_keeps_its_first_row(separator, classes, end, wri
     assert (len(set(data.y)), data.geometry, "no header" in repr(data)) == (2, None, True)
 
 
+def test_an_outlier_in_the_first_row_is_not_taken_for_a_header(write):
+    with pytest.raises(ValueError, match="names or data"):
+        kg.read_data(write("90.5,70.25,80.5\n0.5,0.2,0.7\n0.1,0.9,0.3\n"))
+
+
 def test_a_first_row_that_could_be_names_or_data_is_asked_about(write):
     path = write("7,3,9\n4,8,5\n6,2,2\n")
     with pytest.raises(ValueError, match=r"'7', '3', '9'.*`header`"):
         kg.read_data(path)
     assert kg.read_data(path, header=False).X.shape == (3, 3)
+    assert list(kg.read_data(path, target="x0").y) == [7, 4, 6]
     assert list(kg.read_data(path, header=True).X) == ["7", "3", "9"]
     with pytest.raises(ValueError, match="called x0 to x2"):
         kg.read_data(path, header=False, target="class")
@@ -145,6 +161,18 @@ def test_an_empty_row_keeps_its_place_only_where_there_are_no_ids(write):
 def test_transposing_loses_no_sample(content, names, ids, write):
     X = kg.read_data(write(content), transpose=True).X
     assert (list(X), list(X.index)) == (names, ids)
+
+
+def test_a_transposed_table_may_hold_its_labels_as_rows(write):
+    path = write("gene,s1,s2,s3\nclass,a,b,a\npatient,P1,P1,P2\ncode,07,7,07\nA,1,2,4\n")
+    data = kg.read_data(path, transpose=True, target="class", drop="code")
+    assert (list(data.X), list(data.y), list(data.groups)) == (
+        ["A"],
+        list("aba"),
+        ["p1", "p1", "p2"],
+    )
+    codes = kg.read_data(path, transpose=True, target="code", task="classification").y
+    assert list(codes) == ["07", "7", "07"]
 
 
 def test_a_first_column_that_could_be_names_or_a_sample_is_asked_about(write):

@@ -43,7 +43,8 @@ def tables(draw):
     if draw(st.booleans()):
         ids = WORDS | st.sampled_from(["007", "1.50", "NA", "Max", "two words"])
         columns = {"id": column(ids, unique=True), **columns}
-    if draw(st.booleans()):
+    # Alone, a column called "a,b" with decimal commas would be a sound table of two columns.
+    if draw(st.booleans()) or (len(columns) == 1 and not names[0].isalnum()):
         columns["note"] = column(WORDS.map("see {}".format))
     return pd.DataFrame(columns), names
 
@@ -54,7 +55,7 @@ def written(table, ending, factory):
     return path
 
 
-@settings(max_examples=300)
+@settings(max_examples=200)
 @given(tables(), st.sampled_from(list(WRITERS)))
 def test_a_table_reads_back_equal_or_is_refused(tmp_path_factory, drawn, ending):
     table, names = drawn

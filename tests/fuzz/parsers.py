@@ -115,10 +115,11 @@ def _repacked(holder, name, place, number):
 
 
 _AXIS = ",".join(str(900.5 + 2 * k) for k in range(8))
+_EDITS = [bytes([k, *edit]) for k in range(24) for edit in ([], [k, 1, 2])]
 SEEDS = {
     description: [b"grid(4, 3, periodic=(True, False))", b"circle(16) * line(9, radius=2)"],
-    wiring: [bytes([k, k, 1, 2]) for k in range(24)],
-    geometry_archive: [bytes([k, k, 1, 2]) for k in range(24)],
+    wiring: _EDITS,
+    geometry_archive: _EDITS,
     archive: [path.read_bytes() for path in sorted(_STORED.glob("geometries/*line*.kgeo"))],
     table: [
         b' 0Title\n\nid,y,a,b\ns1,ill,1.5,"2,000.5"\ns2,well,NA,TRUE\nTotal,,1,2\n',
@@ -129,7 +130,8 @@ SEEDS = {
         b"\x000,a,b,c\na,0,1,0\nb,1,0,2\nc,0,2,0\n",
         b"\x000from,to,weight\na,b,1\nb,c,2\n",
         b"\x000name,lat,lon\na,1,2\nb,3,4\nc,5,9\n",
-        b" 0!Sample_characteristics_ch1\ty: a\ty: b\n!series_matrix_table_begin\nID_REF\ts\tt\na\t1\t2\n",
+        b" 0!Sample_characteristics_ch1\ty: a\ty: b\n"
+        b"!series_matrix_table_begin\nID_REF\ts\tt\na\t1\t2\n",
         b" 3@classLabel true\n@data\n1,2:3,?:a\n3,4:5,6:b\n",
         b" 4a pp b c\n",
         b" 5p\t\ta\tb\n",
