@@ -57,6 +57,12 @@ _TRAINING = [
         default="auto",
         help="Auto takes text, and a few repeated whole numbers, for classes.",
     ),
+    _once(
+        "--depth",
+        type=click.IntRange(1),
+        metavar="N",
+        help="Trains a network of N local layers, in place of the blend of fixed paths.",
+    ),
     _DECIMAL,
     _HEADER,
     _SHEET,

@@ -97,7 +97,14 @@ def _job(data: kg.Dataset, target: str, settings: dict[str, Any]) -> Iterator[_J
 
 
 def _read(
-    *, data: Path, geometry: str | None, task: str, time_ordered: bool, seed: int, **reading: Any
+    *,
+    data: Path,
+    geometry: str | None,
+    depth: int | None,
+    task: str,
+    time_ordered: bool,
+    seed: int,
+    **reading: Any,
 ) -> tuple[kg.Dataset, dict[str, Any]]:
     """Returns the data, and the options of `compare`."""
     dataset = kg.read_data(data, task=task, **reading)
@@ -117,4 +124,6 @@ def _read(
         )
     click.echo(dataset)
     settings = {"geometry": chosen, "time_ordered": time_ordered, "random_state": seed}
+    if depth:
+        settings.update(paths="network", depth=depth)
     return dataset, {**settings, "task": task, "verbose": True}

@@ -75,7 +75,7 @@ def _select(frame: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
     if not names:
         is_numbered = set(frame.columns) == set(range(frame.shape[1]))
         return frame.sort_index(axis=1) if is_numbered else frame
-    remedy = "Rename the columns, or add those that are absent, with NaN for unknown values."
+    remedy = "Give them the names that `fit` saw. Bring a spectrum onto its axis with `np.interp`."
     given = as_names(frame.columns)
     columns = match_columns(names, given, what="the columns that `fit` saw", remedy=remedy)
     return frame if given == names else frame.iloc[:, columns]

@@ -27,7 +27,7 @@ def fit_network(
     random: np.random.Generator,
 ) -> Ensemble:
     """Builds the default network on the data's plan, and trains it on all the plan's rows."""
-    plan, y = data.plan, targets.values
+    plan, y = data.plan, targets.values.astype(np.float32)
     assert plan is not None
     model = build_model(
         geometry,
@@ -38,22 +38,23 @@ def fit_network(
         preprocessing="auto" if options.steps is None else options.steps,
         seed=int(random.integers(2**31)),
     )
-    weights = plan.weights / plan.weights[plan.rows].mean()
+    weights = (plan.weights / plan.weights[plan.rows].mean()).astype(np.float32)
     epochs = int(np.clip(_ROWS_SEEN / len(plan.rows), _FEWEST_EPOCHS, _MOST_EPOCHS))
 
+    steps, curve = math.ceil(len(plan.rows) / _BATCH), []
     # `fit` would shuffle by a global seed, and copy a sparse table whole.
-    for epoch in range(epochs):
-        options.progress(f"network, epoch {epoch + 1} of {epochs}")
-        for rows in np.array_split(
-            random.permutation(plan.rows), math.ceil(len(plan.rows) / _BATCH)
-        ):
+    for epoch in range(1, epochs + 1):
+        options.progress(f"network, epoch {epoch} of {epochs}")
+        model.reset_metrics()
+        for rows in np.array_split(random.permutation(plan.rows), steps):
             X = as_dense(data.table.rows[rows]).reshape(-1, *data.layout.shape)
-            model.train_on_batch(X, y[rows].astype(np.float32), weights[rows].astype(np.float32))
+            logs = model.train_on_batch(X, y[rows], weights[rows], return_dict=True)
+        curve.append([epoch, float(logs["loss"])])
     model.optimizer.finalize_variable_values(model.trainable_weights)
     last = model.get_layer(f"local_{depth}")
     path = {"path": f"network of depth {depth}", "share": 1.0, "geometric": True}
     return Ensemble(
         keras.Model(model.input, model.output, name=model.name),
         keras.Model(model.input, last.output, name=last.name),
-        pd.DataFrame([{**path, "loss": math.nan, "penalty": math.nan, "curve": []}]),
+        pd.DataFrame([{**path, "loss": math.nan, "penalty": math.nan, "curve": curve}]),
     )

@@ -43,7 +43,7 @@ class Blocks:
         activation: Any,
         pooling: str | None,
         batch_norm: bool,
-        dropout: float,
+        dropout: Any,
         seed: int | None,
     ) -> None:
         check_choice("pooling", pooling, ("average", "max", None))
@@ -83,8 +83,6 @@ class Blocks:
 
     def own_channels(self, x: Tensor, geometry: Geometry) -> Tensor:
         """Adds channels that each node computes with weights of its own, beside shared layers."""
-        if not _OWN_CHANNELS:
-            return x
         wiring = ProductWiring([Wiring.identity(size) for size in geometry.shape])
         own = MaskedDense(
             wiring, _OWN_CHANNELS, kernel_initializer=self._initializer(0.01), name="own_channels"

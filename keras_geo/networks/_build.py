@@ -30,7 +30,7 @@ from keras_geo.networks._start import RidgeStart
 from keras_geo.networks._task import Task
 from keras_geo.preprocessing import read_steps
 
-_SMOOTHING = 0.1
+_SMOOTHING, _DROPOUT = 0.1, 0.1
 # With fewer masked weights than this, XLA's seconds of compiling take too long to earn back.
 _XLA_WEIGHTS = 50_000
 
@@ -55,15 +55,15 @@ def build_model(
     linear_path: bool | str = "auto",
     activation: Any = "relu",
     batch_norm: bool | str = "auto",
-    dropout: float = 0.0,
+    dropout: float | str = "auto",
     adapt_to: Any = None,
     preprocessing: Any = "auto",
     seed: int | None = None,
 ) -> keras.Model:
-    """Returns `depth` local layers with pooling between them and a head, compiled with Adam.
+    """Returns a compiled Keras model of `depth` local layers, with pooling between them.
 
-    The input is `(batch, *geometry.input_shape)`. Pooling stops when a level is too small,
-    so any depth works on any geometry.
+    It takes raw rows of shape `(batch, *geometry.input_shape)`, and needs only `fit`. Pooling
+    stops when a level is too small, so any depth works on any geometry.
 
     Args:
         geometry: A geometry, or a description such as "grid(28, 28)".
@@ -73,29 +73,37 @@ def build_model(
         num_outputs: The number of targets, if there are several.
         input_channels: The size of the input's last axis, if a feature has several values.
         channels: Values per node: one number, or one per layer.
-        share_weights: One bool, or one per factor. "auto" shares on lines and circles.
+        share_weights: One bool, or one per factor. "auto" shares on lines and circles, and
+            with `head="per_feature"` on graphs and points too.
         pooling: "average", "max", or None to keep every layer the same size.
         pool_size: How many times fewer nodes each factor has at the next layer, a power of
-            two. At 4, five layers span a series of 1,000 points.
-        head: "flatten" keeps position, "average" ignores it, and "per_feature" unpools to
-            outputs at every feature. "auto" averages on shared circles of 100 nodes or more,
-            and otherwise flattens.
+            two. "auto" halves, but brings a series to about 48 nodes and an image to 7 x 7.
+        head: "levels" reads every level. "flatten" reads the last one and keeps position,
+            "average" ignores position, and "per_feature" gives outputs at every feature.
+            "auto" is "levels", except with plain blocks.
+        blocks: "residual" layers start by passing their input on, read nine steps of a series
+            or 5 x 5 pixels, and come with scaling and an optimizer to suit them. "plain" is a
+            bare stack, compiled with Adam. "auto" is plain for "flatten" and "average".
+        augment: Whether to shift and stretch training rows a little, along lines and circles
+            with shared weights. "auto" does for a classifier with residual blocks.
         filters: A `Circle` or `KleinBottle` of fixed filters to apply to a 2-D grid. The
             strongest responses at each pixel are kept. The layers then work on the product
             of the grid and the filters, and pooling shrinks both.
         membership: Where nodes are sets of features, whether a node is their "mean", or the
             output of a "learned" layer that comes before the `depth` others.
-        linear_path: Whether to add a regularised linear map to the output, from the
-            features or, with `filters`, from their responses averaged over patches. "auto"
-            does unless the head averages or the geometry is a lattice without filters.
+        linear_path: Whether to add a linear map to the output, from the features or, with
+            `filters`, from their responses averaged over patches. "auto" does, unless the head
+            ignores position, or plain blocks are on a lattice without filters.
         activation: Follows each local layer.
         batch_norm: Whether to normalise each local layer's channels before the activation.
-            "auto" does if the head averages, which otherwise learns very slowly.
-        dropout: The share of each local layer's outputs that is dropped in training.
-        adapt_to: The training rows, as `(X, y)`, `X` or a batched dataset. The model then
-            fills in missing values and scales features and targets itself, so it takes and
-            gives raw units.
-        seed: Makes the starting weights and the dropout repeatable.
+            "auto" does if a plain head averages, which otherwise learns very slowly.
+        dropout: The share of each local layer's outputs that is dropped in training. "auto"
+            is 0.1 for residual blocks with `head="per_feature"`, and otherwise 0.
+        adapt_to: The training rows, as `(X, y)`, `X` or a batched dataset. Scaling and the
+            filling in of missing values are then fitted to them. With `y` and residual blocks,
+            inner splits choose the `preprocessing`, and the linear path starts as ridge.
+        preprocessing: "auto", None, or steps as for `GeoClassifier`. Steps need `adapt_to`.
+        seed: Makes the starting weights, the dropout and the augmentation repeatable.
 
     Example:
         >>> model = build_model("circle(16) * line(10)", 2, num_classes=3)
@@ -110,8 +118,9 @@ def build_model(
     for name, flag in flags.items():
         check_choice(name, flag, ("auto", True, False))
     plain = blocks == "plain" or (blocks == "auto" and head in ("flatten", "average"))
-    shared = plan_sharing(geometry, share_weights, plain=plain)
-    outline, per_feature = is_outline(geometry, shared), head == "per_feature"
+    per_feature = head == "per_feature"
+    shared = plan_sharing(geometry, share_weights, plain=plain, per_feature=per_feature)
+    outline = is_outline(geometry, shared)
     if head == "auto":
         head = "levels" if not plain else "average" if outline else "flatten"
     bank = None if filters is None else _check_filters(as_geometry(filters), geometry)
@@ -135,7 +144,7 @@ def build_model(
         activation=activation,
         pooling=pooling,
         batch_norm=head == "average" and plain if batch_norm == "auto" else bool(batch_norm),
-        dropout=dropout,
+        dropout=_DROPOUT * (per_feature and not plain) if dropout == "auto" else dropout,
         seed=seed,
         **kind,
     )

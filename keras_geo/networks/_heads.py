@@ -28,7 +28,8 @@ _WHITE = 12.0
 _QUANTITIES = 0.25
 _STRETCHES = 4
 _FLOOR = 1e-3
-_LOCAL = 1.0
+# Each place has a linear map of its own, which overfits unless it learns slowly.
+_LOCAL_GAIN = 0.2
 _DROPOUT = 0.3
 # Positions are hidden in this share of the training rows, so that patterns must serve alone.
 _POSITION_DROPOUT = 0.5
@@ -103,7 +104,12 @@ class Heads:
         if self._blocks.plain:
             options["kernel_regularizer"] = keras.regularizers.L2(_LINEAR_L2)
         layer = self._blocks.linear(geometry, self._units, dtype=full_precision(), **options)
-        return layer(features if self._blocks.plain else keras.layers.Rescaling(_LOCAL)(features))
+        if not self._blocks.plain:
+            gain = keras.layers.Rescaling(
+                _LOCAL_GAIN, name="linear_path_inputs", dtype=full_precision()
+            )
+            features = gain(features)
+        return layer(features)
 
     def optional(self, x: Tensor, name: str) -> Tensor:
         """Hides all of `x`, which tells positions, in some of a classifier's training rows."""

@@ -33,12 +33,24 @@ class Level(NamedTuple):
     channels: int
 
 
-def plan_sharing(geometry: Geometry, share_weights: Any, *, plain: bool) -> tuple[bool, ...]:
-    """Returns whether weights are shared along each factor."""
+def plan_sharing(
+    geometry: Geometry, share_weights: Any, *, plain: bool, per_feature: bool
+) -> tuple[bool, ...]:
+    """Returns whether weights are shared along each factor.
+
+    With a target at every node, each node is one more example for the same weights.
+    """
     if isinstance(share_weights, str):
         check_choice("share_weights", share_weights, ("auto", True, False))
-        return tuple(f.is_lattice if plain else f.is_ordered for f in geometry.factors)
+        return tuple(
+            f.is_lattice if plain else f.is_ordered or (per_feature and _has_taps(f))
+            for f in geometry.factors
+        )
     return check_flags("share_weights", share_weights, len(geometry.factors))
+
+
+def _has_taps(factor: Geometry) -> bool:
+    return factor.membership is None and factor.neighbors().edges.taps is not None
 
 
 def is_outline(geometry: Geometry, shared: Sequence[bool]) -> bool:

@@ -115,11 +115,16 @@ def training(estimator: Any) -> Picture:
     """Draws the held-out loss of an estimator's leading paths at each penalty that was tried.
 
     Heads are solved exactly, so the penalty stands where a network's epochs would: less of it
-    fits the training rows more closely. A dot marks the choice.
+    fits the training rows more closely. A dot marks the choice. For `paths="network"`, it draws
+    the training loss by epoch.
     """
     check_is_fitted(estimator)
     picture, (axes,) = new_picture(1, 9, 3.8)
     paths = estimator.paths_
+    if estimator.paths == "network":
+        axes.plot(*np.transpose(paths["curve"][0]), color=INK)
+        axes.set(xlabel="epoch", ylabel="training loss", ylim=(0, None))
+        return picture
     for path in paths[paths["share"] > 0].head(6).itertuples():
         penalties, losses = np.reshape(path.curve, (-1, 2)).T
         (line,) = axes.plot(penalties, losses, label=f"{path.share:.0%}  {path.path}")
