@@ -15,11 +15,10 @@ from sklearn.utils.extmath import randomized_svd
 from keras_geo._data import Rows
 from keras_geo.estimators._signals import Signals
 from keras_geo.geometry import Layout
-from keras_geo.linear import Candidate, LinearSearch
+from keras_geo.linear import FEW_ROWS, Candidate, LinearSearch
 from keras_geo.preprocessing import COMMON, Features, Steps, dense, preprocess
 from keras_geo.ridge import Ridge, TrainingSet
 
-_FEW_ROWS = 500
 # Random features read this many principal components: fewer if the projection would be too big.
 _COMPONENTS, _PROJECTION_WEIGHTS = 256, 8_000_000
 # Fewer random features make a noisy kernel, and more cost time without a gain.
@@ -42,7 +41,6 @@ class Search(LinearSearch):
 
     Attributes:
         steps: The preprocessing for geometric paths, which the first family chooses.
-        is_small: Whether the rows are so few that every path is cheap.
     """
 
     def __init__(
@@ -57,7 +55,6 @@ class Search(LinearSearch):
         super().__init__(columns, training, layout, options.progress)
         self.options, self.random, self._zero = options, random, zero
         self.steps: Steps = ()
-        self.is_small = len(training.scores) <= _FEW_ROWS
 
     @cached_property
     def prepared(self) -> Features:
@@ -108,7 +105,7 @@ def _short(weights: NDArray) -> NDArray[np.float32]:
 
 def _principal_axes(table: Rows, count: int, seed: int) -> tuple[NDArray, NDArray]:
     """Returns the largest singular values and their right vectors."""
-    if sparse.issparse(table) or not table.shape[0] <= min(_FEW_ROWS, table.shape[1] / 4):
+    if sparse.issparse(table) or not table.shape[0] <= min(FEW_ROWS, table.shape[1] / 4):
         return randomized_svd(table, count, n_iter=1, random_state=seed)[1:]
     squares, vectors = np.linalg.eigh((table @ table.T).astype(float))
     sizes = np.sqrt(np.maximum(squares[::-1][:count], 1e-7 * squares[-1] + 1e-30))

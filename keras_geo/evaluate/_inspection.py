@@ -112,7 +112,11 @@ def _spans(subject: Subject, x: Tensor) -> tuple[NDArray, NDArray]:
         return names, names
     if isinstance(layer, keras.layers.Dense | Summary):
         return _numbered(x), _numbered(x)
-    first, last = _spans(subject, keras.tree.flatten(layer.input)[0])
+    sources = keras.tree.flatten(layer.input)
+    if isinstance(layer, keras.layers.Concatenate) and len(x.shape) == 2:
+        names = np.concatenate([node_names(subject, source) for source in sources])
+        return names, names
+    first, last = _spans(subject, sources[0])
     if not hasattr(layer, "wiring"):
         return first, last
     wiring, count = layer.wiring, x.shape[1]

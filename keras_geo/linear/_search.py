@@ -6,7 +6,7 @@ A path is a stack of layers with fixed weights, from the input to a ridge head.
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import keras
@@ -29,6 +29,7 @@ from keras_geo.ridge import Head, Ridge, TrainingSet, Tuned
 
 Tensor = Any
 
+FEW_ROWS = 500
 _SCREENINGS = (1, 2, 4)
 
 
@@ -96,6 +97,7 @@ class LinearSearch:
 
     Attributes:
         columns: The flat columns, with missing values filled in.
+        is_small: Whether the rows are so few that every path is cheap.
         paths: Those that have been fitted.
     """
 
@@ -108,17 +110,32 @@ class LinearSearch:
     ) -> None:
         self.columns, self.training, self.layout = columns, training, layout
         self._progress, self._best_geometric = progress, math.inf
+        self.is_small = len(training.scores) <= FEW_ROWS
         self.paths: list[Path] = []
 
-    def on_columns(self, given: Steps | None) -> Iterator[tuple[Steps, Candidate]]:
-        """Yields the columns under each plausible scaling, and any steps that are not `given`."""
-        values = self.columns.values
-        choices = plausible_steps(values, self.layout) if given is None else [given]
+    def on_columns(
+        self, given: Steps | None, extend: Callable[[Candidate], object]
+    ) -> dict[Steps, float]:
+        """Fits the columns under each plausible scaling, after any steps if none are `given`.
+
+        `extend` builds on each candidate or, of many rows, on the best two.
+
+        Returns:
+            The least loss of each sequence of steps, in the order in which they were tried.
+        """
+        choices = plausible_steps(self.columns.values, self.layout) if given is None else [given]
+        losses = {}
         for steps in choices:
             features = preprocess(self.columns, steps, self.layout)
             statistics = measure(features.values)
             for kind in plausible_scalings(statistics, with_unit=steps == choices[0]):
-                yield steps, Candidate.of_columns(features, steps, kind, statistics)
+                candidate = Candidate.of_columns(features, steps, kind, statistics)
+                losses[steps, kind] = self.linear(candidate)
+                if self.is_small:
+                    extend(candidate)
+        for steps, kind in [] if self.is_small else sorted(losses, key=losses.__getitem__)[:2]:
+            extend(Candidate.of_columns(preprocess(self.columns, steps, self.layout), steps, kind))
+        return {s: min(loss for (own, _), loss in losses.items() if own == s) for s in choices}
 
     def linear(self, candidate: Candidate) -> float:
         """Fits a plain head, and returns its held-out loss."""

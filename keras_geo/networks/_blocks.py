@@ -220,9 +220,7 @@ def to_columns(x: Tensor, layout: Layout) -> Tensor:
     """Puts values at the geometry's features back in the order of the columns."""
     if layout.placement is None:
         return x
-    return Unpooling(
-        _with_every_feature(layout.placement), name="columns_order", dtype=full_precision()
-    )(x)
+    return Unpooling(_with_every_feature(layout.placement), dtype=full_precision())(x)
 
 
 def _with_every_feature(membership: Wiring) -> Wiring:

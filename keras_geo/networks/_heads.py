@@ -80,7 +80,7 @@ class Heads:
             options = {"data_format": "channels_last", "dtype": full_precision()}
             x = keras.layers.GlobalAveragePooling1D(name="average", **options)(x)
         else:
-            x = keras.layers.Flatten("channels_last", name="flatten")(x)
+            x = keras.layers.Flatten("channels_last", name="flat_nodes")(x)
         return keras.layers.Dense(self._units, **self._blocks.head_options(quiet))(x)
 
     def linear_path(self, features: Tensor) -> Tensor:

@@ -52,10 +52,8 @@ class RidgeStart:
 
     def on_columns(self, given: Steps | None) -> Steps:
         """Fits heads to the columns, and returns the steps that the local layers should get."""
-        losses: dict[Steps, float] = {}
-        with float32():
-            for steps, candidate in self._search.on_columns(given):
-                losses[steps] = min(losses.get(steps, np.inf), self._fit(candidate))
+        with float32(), limit_threads(len(self._training.scores)):
+            losses = self._search.on_columns(given, self._extend)
         first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
         if best == first or not self._search.layout.geometry.is_ordered:
             return best
@@ -64,7 +62,8 @@ class RidgeStart:
     def on_features(self, x: Tensor) -> None:
         """Fits heads to a tensor that was made from `columns`."""
         with float32():
-            self._fit(Candidate.of("features", self.columns.reach([flatten(x)])[0], COMMON))
+            candidate = Candidate.of("features", self.columns.reach([flatten(x)])[0], COMMON)
+            self._best = self._search.linear(candidate), candidate.table
 
     def linear_path(self) -> tuple[Tensor, Brake]:
         """Returns the blend of the heads as one layer's output, and the brake on the others."""
@@ -118,12 +117,7 @@ class RidgeStart:
         training = self._training
         return training.loss(np.average(training.scores, 0, training.weights)) + 1e-30
 
-    def _fit(self, candidate: Candidate) -> float:
-        tried = len(self._search.paths)
-        with limit_threads(len(self._training.scores)):
-            self._search.linear(candidate)
-            self._search.screened(candidate)
-        losses = [path.tuned.loss for path in self._search.paths[tried:]]
-        if losses[0] < self._best[0]:
-            self._best = losses[0], candidate.table
-        return min(losses)
+    def _extend(self, candidate: Candidate) -> None:
+        loss = next(path.tuned.loss for path in self._search.paths if path.name == candidate.name)
+        self._best = min(self._best, (loss, candidate.table), key=lambda pair: pair[0])
+        self._search.screened(candidate)

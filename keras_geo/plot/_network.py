@@ -141,7 +141,7 @@ def _draw(axes: Any, stages: list[_Stage], subject: Subject) -> None:
         ends = zip(heights[column - 1][sources], ys[targets], strict=True)
         lines = [[(column - 1, a), (column, b)] for a, b in ends]
         is_weighted = stage.learned and stage.links is not None
-        widths = 0.1 + sizes[sources, targets] / sizes.max(initial=1e-30) if is_weighted else 0.4
+        widths = 0.1 + sizes[sources, targets] / sizes.max(initial=1e-30) if is_weighted else 0.7
         colour = INK if is_weighted else FAINT
         axes.add_collection(
             LineCollection(lines, colors=colour, linewidths=widths, alpha=0.6, zorder=1)

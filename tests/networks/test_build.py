@@ -32,7 +32,14 @@ def reach(model, layer, node):
 def test_the_plain_form_is_masked_layers_and_a_dense_head():
     geometry, x = star(9), normal(5, 9)
     model = kg.build_model(
-        geometry, 3, channels=1, pooling=None, linear_path=False, share_weights=False, seed=0
+        geometry,
+        3,
+        channels=1,
+        pooling=None,
+        head="flatten",
+        linear_path=False,
+        share_weights=False,
+        seed=0,
     )
     weighted = [layer for layer in model.layers if layer.weights]
     assert list(map(type, weighted)) == [MaskedDense] * 3 + [keras.layers.Dense]
@@ -67,13 +74,13 @@ def test_every_task_has_its_shapes_and_learns(options, inputs, outputs):
     x = normal(8, 5, 6, *inputs)
     y = normal(8, *outputs)
     y = y.argmax(axis=-1) if "num_classes" in options else y
-    model.optimizer.learning_rate = 1e-4
-    losses = model.fit(x, y, epochs=3, verbose=0).history["loss"]
+    model.optimizer.learning_rate = 1e-3
+    losses = [np.ravel(model.train_on_batch(x, y))[0] for _ in range(30)]
     assert losses[-1] < losses[0]
 
 
 def test_pooling_halves_until_a_level_is_too_small():
-    model = kg.build_model(kg.Line(9), 6, channels=[1, 2, 3, 4, 5, 6])
+    model = kg.build_model(kg.Line(9), 6, channels=[1, 2, 3, 4, 5, 6], pool_size=2)
     shapes = [layer.output.shape[1:] for layer in of_type(model, GeoConv)]
     assert shapes == [(9, 1), (5, 2), (3, 3), (2, 4), (2, 5), (2, 6)]
 
@@ -92,36 +99,59 @@ def test_a_graph_with_lone_nodes_builds_under_any_seed():
 def test_electrodes_by_time_shares_over_time_only():
     electrodes = cloud(10, num_neighbors=2)
     layer = kg.build_model(electrodes * kg.Line(50), 1, channels=2).get_layer("local_1")
-    assert layer.kernel.shape == (electrodes.neighbors().num_edges * 3, 1, 2)
+    assert layer.kernel.shape == (electrodes.neighbors().num_edges * 9, 3, 2)
 
 
-def test_five_layers_can_span_a_thousand_points():
-    model = kg.build_model(kg.Line(1_000), 5, pool_size=4, channels=2, activation="tanh", seed=0)
-    assert len(reach(model, "local_5", 1)) > 750
-    assert (
-        len(
-            reach(
-                kg.build_model(
-                    kg.Line(1_000, radius=2), 5, pool_size=4, channels=2, activation="tanh", seed=0
-                ),
-                "local_5",
-                1,
-            )
-        )
-        == 1_000
-    )
+@pytest.mark.parametrize(("radius", "pool_size", "least"), [(1, 4, 750), (2, 4, 1_000)])
+def test_five_plain_layers_can_span_a_thousand_points(radius, pool_size, least):
+    options = {"pool_size": pool_size, "channels": 2, "activation": "tanh", "blocks": "plain"}
+    model = kg.build_model(kg.Line(1_000, radius=radius), 5, seed=0, **options)
+    assert len(reach(model, "local_5", 1)) >= least
+
+
+@pytest.mark.parametrize(
+    ("geometry", "taps", "nodes"),
+    [
+        (kg.Line(1_000), 9, [1_000, 250, 63]),
+        (kg.Line(40, radius=6), 13, [40, 40, 40]),
+        (kg.Line.from_positions(np.arange(200, 0, -1) ** 1.1), 9, [200, 100, 50]),
+        (kg.Grid(28, 28), 25, [784, 196, 49]),
+    ],
+    ids=repr,
+)
+def test_the_receptive_field_and_the_pooling_follow_the_geometry(geometry, taps, nodes):
+    layers = of_type(kg.build_model(geometry, 3), GeoConv)
+    assert [layer.output.shape[1] for layer in layers] == nodes
+    assert {layer.kernel.shape[0] for layer in layers} == {taps}
+
+
+def test_plain_blocks_are_a_bare_stack_with_adam():
+    model = kg.build_model(kg.Line(64), 3, blocks="plain")
+    weighted = [layer for layer in model.layers if layer.weights]
+    shapes = [(3, 1, 16), (3, 16, 32), (3, 32, 64), (16 * 64, 1)]
+    assert [tuple(layer.kernel.shape) for layer in weighted] == shapes
+    assert type(model.optimizer) is keras.optimizers.Adam
+
+
+@pytest.mark.parametrize("geometry", [kg.Line(9), star(9), cloud(4) * kg.Circle(9)], ids=repr)
+def test_a_deep_network_starts_by_passing_its_input_on(geometry):
+    model = kg.build_model(geometry, 40, channels=4, pooling=None, activation=None, seed=0)
+    layer = model.get_layer("local_20")
+    x = normal(50, *layer.input.shape[1:])
+    assert np.corrcoef(x.ravel(), np.ravel(layer(x)))[0, 1] > 0.9
 
 
 def test_an_outline_may_start_anywhere():
     x = normal(6, 128) + np.arange(128)
     model = kg.build_model(kg.Circle(128), 3, num_classes=3, adapt_to=x, seed=0)
+    model.train_on_batch(x, np.arange(6) % 3)
     assert_all_close([model(np.roll(x, 20, axis=1))], [model(x)], 1e-5)
     assert np.abs(model(x[:, ::-1]) - model(x)).max() > 1e-4
 
 
 def test_the_plain_mapper_form_starts_from_node_means():
     geometry, x = pathways(), normal(3, 15)
-    model = kg.build_model(geometry, 1, membership="mean", linear_path=False)
+    model = kg.build_model(geometry, 1, membership="mean", blocks="plain")
     means = keras.Model(model.input, model.get_layer("membership").output)(x)
     members = dense(geometry.membership)
     assert_all_close([means[..., 0]], [x @ members / members.sum(axis=0)])
@@ -129,7 +159,7 @@ def test_the_plain_mapper_form_starts_from_node_means():
 
 def test_the_linear_path_adds_a_linear_map():
     x, kernel = normal(4, 9), normal(9, 1, seed=1)
-    model = kg.build_model(star(9), 2, seed=0)
+    model = kg.build_model(star(9), 2, blocks="plain", seed=0)
     before = model(x)
     model.get_layer("linear_path").set_weights([kernel])
     assert_all_close([model(x) - before], [x @ kernel])
@@ -154,7 +184,7 @@ def test_a_seed_fixes_the_weights_and_leaves_global_state_alone():
     state = np.random.get_state()[1].copy()  # noqa: NPY002
     first, again, other = (kg.build_model(star(9), 2, seed=s).get_weights() for s in (1, 1, 2))
     assert_all_close(first, again, 0)
-    assert (first[0] != other[0]).all()
+    assert any((a != b).all() for a, b in zip(first, other, strict=True))
     np.testing.assert_array_equal(np.random.get_state()[1], state)  # noqa: NPY002
 
 
@@ -178,6 +208,9 @@ def test_the_summary_names_each_stage(capsys):
         ({"head": "mean"}, "`head` cannot be 'mean'"),
         ({"share_weights": [True, False]}, "there is 1 axis"),
         ({"filters": "circle(8)"}, r"apply to an image, but the geometry is Line\(8\)"),
+        ({"blocks": "deep"}, "`blocks` cannot be 'deep'"),
+        ({"augment": True, "head": "per_feature"}, "moves the features"),
+        ({"preprocessing": "snv"}, "Pass `adapt_to`"),
         ({"dropout": 1}, "`dropout` is 1"),
     ],
 )

@@ -19,9 +19,10 @@ def classifier(**options):
 
 def test_sample_and_class_weights_weigh_the_loss():
     weights = np.array([0.0, 1.0, 3.0])
-    losses = -np.log(np.asarray(classifier()(X))[np.arange(24), LABELS])
+    plain = partial(classifier, blocks="plain")
+    losses = -np.log(np.asarray(plain()(X))[np.arange(24), LABELS])
     for options in ({"sample_weight": weights[LABELS]}, {"class_weight": dict(enumerate(weights))}):
-        history = classifier().fit(X, LABELS, verbose=0, **options).history
+        history = plain().fit(X, LABELS, verbose=0, **options).history
         assert_all_close(history["loss"], [np.mean(losses * weights[LABELS])])
 
 
@@ -68,11 +69,11 @@ def test_files_clones_and_pickles_keep_predictions_and_train_on(tmp_path):
 def test_a_step_under_xla_equals_one_without(geometry, options):
     results = []
     for xla in (False, True):
-        model = kg.build_model(geometry, 2, seed=0, **options)
-        model.compile(keras.optimizers.SGD(1.0), "mse", jit_compile=xla)
-        loss = model.train_on_batch(
-            normal(4, *geometry.input_shape), normal(4, *model.output_shape[1:])
-        )
+        model = kg.build_model(geometry, 2, dropout=0.0, seed=0, **options)
+        model.compile(keras.optimizers.SGD(0.01), "mse", jit_compile=xla)
+        batch = normal(4, *geometry.input_shape), normal(4, *model.output_shape[1:])
+        # The head starts at zero, so the layers below it first move in the second step.
+        loss = [model.train_on_batch(*batch) for _ in range(2)]
         assert model.jit_compile is xla
         assert all(variable.dtype != "int32" for variable in model.variables)
         results.append([loss, *model.get_weights()])
@@ -98,7 +99,7 @@ import keras, keras_geo as kg
 from tests.support import assert_all_close, normal
 
 def train():
-    model = kg.build_model(kg.Line(2_000), 2, share_weights=False, seed=0)
+    model = kg.build_model(kg.Line(2_000), 2, share_weights=False, blocks="plain", seed=0)
     model.compile(keras.optimizers.SGD(1e-3), "mse", jit_compile=model.jit_compile)
     model.fit(normal(16, 2_000), normal(16), batch_size=8, shuffle=False, verbose=0)
     return model.get_weights()
@@ -106,6 +107,12 @@ def train():
 with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
     mirrored = train()
 assert_all_close(mirrored, train(), 1e-5)
+
+X = normal(64, 12)
+with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+    model = kg.build_model(kg.Line(12), 1, seed=0)
+model.fit(X, 500 + 9 * X[:, 0], epochs=30, verbose=0)
+assert np.mean((np.ravel(model(X)) - 500 - 9 * X[:, 0]) ** 2) < 20
 """)
 
 
@@ -116,8 +123,11 @@ def test_mixed_precision_survives_large_inputs():
     finally:
         keras.config.set_dtype_policy("float32")
     assert model.output.dtype == "float32"
-    assert_all_close([model(X * 1e6)], [classifier()(X)], 0.01)
-    assert np.isfinite(model.train_on_batch(X * 1e6, LABELS)).all()
+    reference = kg.build_model(cloud(20), 2, num_classes=3, adapt_to=X, seed=0)
+    for own, rows in ((model, X * 1e6), (reference, X)):
+        own.fit(rows, LABELS, epochs=3, verbose=0)
+    assert np.ptp(reference(X)) > 0.05
+    assert_all_close([model(X * 1e6)], [reference(X)], 0.05)
 
 
 @pytest.mark.parametrize("options", [{}, {"num_outputs": 8}, {"num_classes": 3}], ids=str)
@@ -125,7 +135,9 @@ def test_mixed_precision_survives_large_inputs():
 def test_weights_pick_out_rows_or_features_even_where_the_counts_are_equal(
     options, shape, tmp_path
 ):
-    kg.build_model("line(8)", 1, head="per_feature", **options).save(tmp_path / "model.keras")
+    kg.build_model("line(8)", 1, head="per_feature", blocks="plain", **options).save(
+        tmp_path / "model.keras"
+    )
     model, x, weights = (
         keras.models.load_model(tmp_path / "model.keras"),
         normal(8, 8),

@@ -26,6 +26,11 @@ def networks():
     yield "sensors", kg.build_model(cloud(6) * kg.Line(5), 2, adapt_to=(X, X[:, 0, 0]), **small)
     yield "pathways", kg.build_model(pathways(), 2, num_classes=2, head="per_feature", **small)
     yield "image", kg.build_model("grid(6, 6)", 1, filters="circle(4)", pooling="max", **small)
+    X, y = motifs(24, 40)
+    line = kg.Line.from_positions(np.arange(40) ** 1.1)
+    series = {"num_classes": 2, "preprocessing": "derivative", **small}
+    yield "adapted", kg.build_model(line, 2, adapt_to=(X, y), **series)
+    yield "raw", kg.build_model("line(12)", 2, **small)
     x = inputs = keras.Input((12,))
     for layer in (
         preprocessing.Impute(np.ones(12)),
@@ -49,12 +54,15 @@ def main():
         kg.save(make(), f"geometries/{name.replace(' ', '_')}.kgeo")
     for name, model in networks():
         if model.compiled:
-            y = np.zeros((2, *model.output_shape[1:]))
-            model.train_on_batch(normal(2, *model.input_shape[1:]), y.sum(-1) if y.ndim > 2 else y)
+            y = normal(4, *model.output_shape[1:])
+            y = y.argmax(-1) if model.layers[-1].name == "probabilities" else y
+            model.fit(normal(4, *model.input_shape[1:]), y, epochs=3, verbose=0)
         model.save(f"{name}.keras")
     X, y = motifs(24, 32)
     classifier = kg.GeoClassifier("circle(32)", paths="geometric", width=0.01, random_state=0)
     kg.save(classifier.fit(X, np.array(["slow", "fast"])[y]), "classifier.kgeo")
+    network = kg.GeoClassifier("line(32)", paths="network", depth=1, random_state=0)
+    kg.save(network.fit(X, y), "network.kgeo")
     X, y = shifted(16, 4)
     table = pd.DataFrame(X, columns=list("abcd")).round(2)
     regressor = kg.GeoRegressor(kg.Mapper(resolution=2), width=0.01, random_state=0)
