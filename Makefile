@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 GIOTTO := giotto-tda==0.6.2
 
-.PHONY: demo test test-slow test-newest lint benchmark claims targets gpu saved-models tutorials api
+.PHONY: demo test test-slow test-newest lint benchmark claims networks targets gpu saved-models tutorials api
 
 demo: .venv/ready
 	@mkdir -p output
@@ -32,10 +32,12 @@ benchmark: .venv-newest/peers .venv/ready
 	if [ -d "$(DATA)" ]; then .venv-newest/bin/python -m benchmarks.estimators "$(DATA)"; fi
 
 claims: .venv-newest/ready
-	.venv-newest/bin/python -m benchmarks.end_to_end "$(DATA)"
-	for claim in learning_speed generalisation planted_column stations; do \
+	for claim in learning_speed generalisation planted_column stations second_instrument; do \
 		.venv-newest/bin/python -m benchmarks.claims.$$claim "$(DATA)" || exit 1; done
 	.venv-newest/bin/python -m benchmarks.claims.locality
+
+networks: .venv-newest/ready
+	.venv-newest/bin/python -m benchmarks.networks "$(DATA)" $(ARGS)
 
 targets: .venv-newest/ready
 	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt aeon

@@ -15,7 +15,9 @@ def row(name, geometry):
     X, runs = np.random.default_rng(0).random((STEPS * BATCH, *geometry.shape), "float32"), {}
     for policy in POLICIES:
         keras.config.set_dtype_policy(policy)
-        runs[policy] = timing.keras_runs(kg.build_model(geometry, 3), X, np.zeros(len(X)), BATCH)
+        runs[policy] = timing.keras_runs(
+            kg.build_model(geometry, 3, blocks="plain"), X, np.zeros(len(X)), BATCH
+        )
     return [name, *(f"{ms:,.1f}" for ms in timing.race_runs(runs, "fit", STEPS).values())]
 
 

@@ -18,7 +18,7 @@ def rebuild(name, X, y, make_geometry, **options):
     train, test = slice(HELD_OUT, None), slice(HELD_OUT)
     geometry = make_geometry(X[train])
     model = kg.build_model(geometry, 2, channels=4, adapt_to=(X[train], y[train]), **options)
-    model.fit(X[train], y[train], epochs=60, verbose=0)
+    model.fit(X[train], y[train], epochs=30, verbose=0)
     folder = Path(__file__).parent / name
     shutil.rmtree(folder, ignore_errors=True)
     print(kg.export(model, folder))

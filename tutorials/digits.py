@@ -35,9 +35,9 @@ for name, geometry in {"grid": kg.Grid(8, 8), "mapper": kg.from_mapper(X_train)}
     print(f"{name}: {geometry}", flush=True)
     train, test = (rows.reshape(-1, *geometry.input_shape) for rows in (X_train, X_test))
 
-    # `adapt_to` puts the scaling inside the model, so that it is exported too.
-    model = kg.build_model(geometry, depth=2, num_classes=10, adapt_to=(train, y_train))
-    model.fit(train, y_train, epochs=25, verbose=0)
+    # The model learns its own scaling, which is exported with it.
+    model = kg.build_model(geometry, depth=2, num_classes=10)
+    model.fit(train, y_train, epochs=15, verbose=0)
     version = kg.export(model, folder / f"digits_{name}")
     print(f"  trained {model.count_params():,} weights, exported to {version}", flush=True)
 

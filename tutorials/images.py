@@ -21,9 +21,7 @@ for axes, image, title in zip(
 figure.savefig("images.png")
 
 # With `filters`, a network is local in the grid and in the circle, and pools both.
-model = kg.build_model(
-    kg.Grid(8, 8), 2, num_classes=10, filters=kg.Circle(16), adapt_to=X[:900], seed=0
-)
+model = kg.build_model(kg.Grid(8, 8), 2, num_classes=10, filters=kg.Circle(16), seed=0)
 model.fit(X[:900], y[:900], epochs=10, verbose=0)
 print(f"trained network: accuracy {model.evaluate(X[900:], y[900:], verbose=0)[1]:.0%}")
 

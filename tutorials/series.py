@@ -15,8 +15,14 @@ for row, state in zip(X, y, strict=True):
     )
 
 # On a line the filters are shared between places. For a closed outline, use a circle.
-for paths in ("plain", "all"):
-    classifier = kg.GeoClassifier("line(256)", paths=paths, random_state=0).fit(X[:80], y[:80])
-    print(f"{paths} paths: accuracy {classifier.score(X[80:], y[80:]):.0%}")
+labels = (y == "worn").astype(int)
+model = kg.build_model(kg.Line(256), depth=3, num_classes=2, seed=0)
+model.fit(X[:80], labels[:80], epochs=30, verbose=0)
+print(f"network: accuracy {model.evaluate(X[80:], labels[80:], verbose=0)[1]:.0%}")
 
-kg.plot.importance(kg.explain(classifier, X[80:])).savefig("series.png")
+kg.plot.network(model).savefig("series_network.png")
+kg.plot.importance(kg.explain(model, X[80:])).savefig("series.png")
+
+# Without the geometry, no single column says which bearing it is.
+classifier = kg.GeoClassifier("line(256)", paths="plain", random_state=0).fit(X[:80], y[:80])
+print(f"columns alone: accuracy {classifier.score(X[80:], y[80:]):.0%}")

@@ -35,7 +35,13 @@ def main():
     table = []
     for name, filters in FILTERS.items():
         make = partial(
-            kg.build_model, "grid(28, 28)", 3, num_classes=10, filters=filters, adapt_to=train.X
+            kg.build_model,
+            "grid(28, 28)",
+            3,
+            blocks="plain",
+            num_classes=10,
+            filters=filters,
+            adapt_to=train.X,
         )
         runs = study.tuned_runs(make, *study.hold_out(train), epochs=12, batch=64)
         errors = [[study.error(run.model, rows) for rows in tests.values()] for run in runs]

@@ -1,8 +1,8 @@
 """Do circle features speed up learning? Steps of 64 rows to 94% on mnist15k."""
 
 import time
-from functools import partial
 
+import keras
 import numpy as np
 
 import keras_geo as kg
@@ -10,49 +10,36 @@ from benchmarks import timing
 from benchmarks.claims import study
 
 TARGET_ERROR = 6.0
-CHECK_EVERY = 5
+CHECK_EVERY = 2
 MAX_STEPS = 400
-DEFAULT_RATE = 1e-3
-RATES = (DEFAULT_RATE, 3e-3, 1e-2)
-NETWORKS = {
-    "no filters": {},
-    "`filters=Circle(16)`": {"filters": kg.Circle(16)},
-    "no filters, `linear_path=True`": {"linear_path": True},
-    "`filters=Circle(16)`, `linear_path=False`": {"filters": kg.Circle(16), "linear_path": False},
-}
 
 
-def race(make, seed, rate, train, test):
-    """Returns the steps to the target, and their seconds, tracing included and scoring not."""
-    model, rng, seconds = study.start(make, seed, rate), np.random.default_rng(seed), 0.0
+def race(seed, train, test, **options):
+    """Returns the steps to the target, and the seconds of building and of those steps."""
+    keras.backend.clear_session()
+    began, rng = time.perf_counter(), np.random.default_rng(seed)
+    model = kg.build_model("grid(28, 28)", 3, num_classes=10, seed=seed, **options)
+    seconds = time.perf_counter() - began
     order = np.concatenate([rng.permutation(len(train.y)) for _ in range(8)])
-    for step in range(1, MAX_STEPS + 1):
-        batch = train.take(order[64 * (step - 1) : 64 * step])
-        began = time.perf_counter()
-        model.train_on_batch(batch.X, batch.y)
-        seconds += time.perf_counter() - began
+    for step in range(MAX_STEPS):
         if step % CHECK_EVERY == 0 and study.error(model, test) <= TARGET_ERROR:
             return step, seconds
+        batch = train.take(order[64 * step : 64 * (step + 1)])
+        seconds += timing.seconds(model.train_on_batch, batch.X, batch.y)
     return np.inf, np.inf
 
 
 def main():
     train, test = study.load(study.data_folder(__doc__), "mnist15k")
-    inner = study.hold_out(train)
+    train, test = (rows._replace(X=rows.X / 255) for rows in (train, test.take(slice(0, None, 5))))
     table = []
-    for name, options in NETWORKS.items():
-        make = partial(
-            kg.build_model, "grid(28, 28)", 3, num_classes=10, adapt_to=train.X, **options
-        )
-        tuned = min(RATES, key=lambda r: sum(race(make, s, r, *inner)[0] for s in study.SEEDS))
-        cells = {}
-        for rate in {DEFAULT_RATE, tuned}:
-            steps, seconds = zip(
-                *(race(make, s, rate, train, test) for s in study.SEEDS), strict=True
-            )
-            cells[rate] = [study.spread(steps, 0), study.spread(seconds)]
-        table.append([name, *cells[DEFAULT_RATE], tuned, *cells[tuned]])
-    header = ["Network", "Steps, default rate", "Seconds", "Tuned rate", "Steps", "Seconds"]
+    for name, adapt_to in (("None", None), ("`X`", train.X), ("`(X, y)`", train[:2])):
+        table.append([name])
+        for filters in (None, kg.Circle(16)):
+            runs = [race(s, train, test, filters=filters, adapt_to=adapt_to) for s in study.SEEDS]
+            steps, seconds = np.transpose(runs)
+            table[-1] += [study.spread(steps, 0), study.spread(seconds)]
+    header = ["`adapt_to`", "Steps, no filters", "Seconds", "Steps, `Circle(16)`", "Seconds"]
     timing.print_table(header, table)
 
 

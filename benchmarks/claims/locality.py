@@ -25,7 +25,9 @@ def series(count, seed):
 def main():
     timing.print_machine()
     train, validation, test = series(1_000, 1), series(250, 2), series(1_000, 3)
-    local = partial(kg.build_model, kg.Line(POINTS), 4, num_classes=CLASSES, pool_size=4)
+    local = partial(
+        kg.build_model, kg.Line(POINTS), 4, num_classes=CLASSES, pool_size=4, blocks="plain"
+    )
     networks = {
         "Dense, 1,024 and 256 units": partial(study.dense_network, train.X, (1024, 256), CLASSES),
         "local, unshared, 2 channels": partial(local, channels=2, share_weights=False),

@@ -30,7 +30,7 @@ def with_column(rows, scaler, size, *, leaks):
 def errors(train, test):
     """Returns the test errors by network and seed, and the planted column's smallest node."""
     geometry, classes = kg.from_mapper(train.X), int(train.y.max()) + 1
-    plain = {"membership": "mean", "linear_path": False}
+    plain = {"membership": "mean", "linear_path": False, "blocks": "plain"}
     networks = {
         "Dense": partial(study.dense_network, train.X, (128, 32), classes),
         "Mapper node means": partial(kg.build_model, geometry, 2, num_classes=classes, **plain),

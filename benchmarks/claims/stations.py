@@ -16,7 +16,7 @@ from benchmarks.claims import study
 
 HOURS = 6
 SPLITS = (450, 560)
-NETWORK = {"head": "per_feature", "channels": 8, "dropout": 0.5}
+NETWORK = {"head": "per_feature", "channels": 8, "dropout": 0.5, "blocks": "plain"}
 ALPHAS = np.logspace(-1, 5, 13)
 
 

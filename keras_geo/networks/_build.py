@@ -31,8 +31,8 @@ from keras_geo.networks._task import Task
 from keras_geo.preprocessing import read_steps
 
 _SMOOTHING, _DROPOUT = 0.1, 0.1
-# With fewer masked weights than this, XLA's seconds of compiling take too long to earn back.
-_XLA_WEIGHTS = 50_000
+# With fewer masked weights or rows, XLA's seconds of compiling take too long to earn back.
+_XLA_WEIGHTS, _XLA_ROWS = 50_000, 2_000
 
 
 @no_half_weights()
@@ -222,7 +222,11 @@ def build_model(
     outputs = task.finish(paths[::-1], None if plain else targets_pooled)
     model = keras.Model(inputs, outputs, name="keras_geo")
     options = task.compile_options(0.0 if plain else _SMOOTHING)
-    model.compile("adam" if plain else AveragedMuon(), jit_compile=_jit_compile(model), **options)
+    model.compile(
+        "adam" if plain else AveragedMuon(),
+        jit_compile=_jit_compile(model, None if plain else data),
+        **options,
+    )
     if not plain:
         # TensorFlow traces a step twice if the first trace makes variables.
         model.optimizer.build(model.trainable_variables)
@@ -243,9 +247,11 @@ def _check_filters(filters: Geometry, geometry: Geometry) -> Geometry:
     return filters
 
 
-def _jit_compile(model: keras.Model) -> bool | str:
+def _jit_compile(model: keras.Model, data: TrainingData | None) -> bool | str:
     strategy = getattr(model, "distribute_strategy", None)
     if strategy is not None and strategy.num_replicas_in_sync > 1:
+        return "auto"
+    if data is not None and data.table.rows.shape[0] < _XLA_ROWS:
         return "auto"
     masked = sum(layer.count_params() for layer in model.layers if isinstance(layer, MaskedDense))
     return True if masked >= _XLA_WEIGHTS and keras.backend.backend() == "tensorflow" else "auto"

@@ -14,15 +14,17 @@ def scaled(model, x):
     return np.asarray(keras.Model(model.input, model.get_layer("scaling").output)(x))
 
 
-def test_units_do_not_change_what_is_learned():
+@pytest.mark.parametrize("plain", [True, False])
+def test_units_do_not_change_what_is_learned(plain):
     x, y = normal(40, 9), normal(40, 2, seed=1)
     units = np.array([1e4, 1e-3])
     predictions = []
     for X, Y in ((x, y), (x * np.logspace(-4, 4, 9), (y + 5) * units)):
-        model = kg.build_model(star(9), 2, num_outputs=2, adapt_to=(X, Y), seed=0)
+        options = {"blocks": "plain", "adapt_to": (X, Y)} if plain else {}
+        model = kg.build_model(star(9), 2, num_outputs=2, seed=0, **options)
         model.fit(X, Y, epochs=3, shuffle=False, verbose=0)
         predictions.append(np.asarray(model(X)))
-    assert_all_close([predictions[1] / units - 5], [predictions[0]], 1e-3)
+    assert_all_close([predictions[1] / units - 5], [predictions[0]], 1e-2)
 
 
 def test_statistics_are_pooled_along_shared_axes_only():

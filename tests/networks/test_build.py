@@ -175,9 +175,19 @@ def test_layers_after_filters_are_local_in_place_and_angle():
 @pytest.mark.parametrize("geometry", [kg.Line(64), cloud(30), pathways()], ids=repr)
 def test_per_feature_keeps_the_detail_that_pooling_drops(geometry):
     x = normal(256, *geometry.input_shape)
-    model = kg.build_model(geometry, 3, head="per_feature", linear_path=False, seed=0)
+    model = kg.build_model(
+        geometry,
+        3,
+        head="per_feature",
+        linear_path=False,
+        channels=4,
+        pool_size=2,
+        dropout=0,
+        seed=0,
+    )
     model.optimizer.learning_rate = 0.02
-    assert model.fit(x, x, epochs=15, verbose=0).history["loss"][-1] < 0.1
+    model.fit(np.tile(x, (15, 1)), np.tile(x, (15, 1)), verbose=0)
+    assert np.mean((np.asarray(model(x)) - x) ** 2) < 0.1
 
 
 def test_a_seed_fixes_the_weights_and_leaves_global_state_alone():

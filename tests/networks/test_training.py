@@ -104,14 +104,15 @@ def train():
     model.fit(normal(16, 2_000), normal(16), batch_size=8, shuffle=False, verbose=0)
     return model.get_weights()
 
-with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+with strategy.scope():
     mirrored = train()
 assert_all_close(mirrored, train(), 1e-5)
 
 X = normal(64, 12)
-with tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"]).scope():
+with strategy.scope():
     model = kg.build_model(kg.Line(12), 1, seed=0)
-model.fit(X, 500 + 9 * X[:, 0], epochs=30, verbose=0)
+model.fit(np.tile(X, (40, 1)), np.tile(500 + 9 * X[:, 0], 40), verbose=0)
 assert np.mean((np.ravel(model(X)) - 500 - 9 * X[:, 0]) ** 2) < 20
 """)
 
@@ -168,7 +169,7 @@ def test_a_mapper_model_fits_and_saves(tmp_path):
 
 def test_an_interrupted_fit_resumes_from_kerass_own_backup(tmp_path):
     def fit(*callbacks):
-        model = classifier()
+        model = kg.build_model(cloud(20), 2, seed=0)
         history = model.fit(
             X, LABELS, epochs=4, shuffle=False, verbose=0, callbacks=list(callbacks)
         )
