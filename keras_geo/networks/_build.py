@@ -30,7 +30,7 @@ from keras_geo.networks._start import RidgeStart
 from keras_geo.networks._task import Task
 from keras_geo.preprocessing import read_steps
 
-_SMOOTHING, _DROPOUT = 0.1, 0.1
+_DROPOUT = 0.1
 # With fewer masked weights or rows, XLA's seconds of compiling take too long to earn back.
 _XLA_WEIGHTS, _XLA_ROWS = 50_000, 2_000
 
@@ -221,7 +221,7 @@ def build_model(
 
     outputs = task.finish(paths[::-1], None if plain else targets_pooled)
     model = keras.Model(inputs, outputs, name="keras_geo")
-    options = task.compile_options(0.0 if plain else _SMOOTHING)
+    options = task.compile_options(plain=plain)
     model.compile(
         "adam" if plain else AveragedMuon(),
         jit_compile=_jit_compile(model, None if plain else data),

@@ -23,7 +23,7 @@ _SUMMARIES, _PLACES, _COLUMNS = 670, 190, 60
 # Where they are not, the linear path leads.
 _NODES, _COLUMNS_ALONE = 300, 2_000
 # So it does, with this many times its reach, where neighbours turn out to be unrelated.
-_WHITE = 12.0
+_WHITE = 6.0
 # A squared error is steeper than a cross-entropy.
 _QUANTITIES = 0.25
 _STRETCHES = 4

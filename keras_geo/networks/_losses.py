@@ -18,11 +18,21 @@ class SquaredError(keras.losses.Loss):
     """The mean of `((y_true - y_pred) / scale) ** 2`, in which every target counts alike.
 
     A `sample_weight` has one value per row, per row and feature, or per target.
+
+    Args:
+        scale: The deviation of each target.
+        full_batch: A batch with fewer rows has a gradient that is smaller in proportion.
     """
 
-    def __init__(self, scale: ArrayLike = 1.0, name: str = "squared_error", **kwargs: Any) -> None:
+    def __init__(
+        self,
+        scale: ArrayLike = 1.0,
+        full_batch: int = 1,
+        name: str = "squared_error",
+        **kwargs: Any,
+    ) -> None:
         super().__init__(name=name, **kwargs)
-        self.scale = np.asarray(scale, float)
+        self.scale, self.full_batch = np.asarray(scale, float), full_batch
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         given, predicted = tuple(np.shape(y_true)[1:]), tuple(y_pred.shape[1:])
@@ -37,10 +47,10 @@ class SquaredError(keras.losses.Loss):
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:
         errors = ops.reshape(y_true, ops.shape(y_pred)) - y_pred
-        return ops.square(errors / ops.cast(self.scale, y_pred.dtype))
+        return _damped(ops.square(errors / ops.cast(self.scale, y_pred.dtype)), self.full_batch)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "scale": self.scale.tolist()}
+        return {**super().get_config(), "scale": self.scale.tolist(), "full_batch": self.full_batch}
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -59,11 +69,12 @@ class LabelsCrossentropy(keras.losses.SparseCategoricalCrossentropy):
 
     Args:
         smoothing: The share of each label that is spread evenly over the classes.
+        full_batch: As for `SquaredError`.
     """
 
-    def __init__(self, smoothing: float = 0.0, **kwargs: Any) -> None:
+    def __init__(self, smoothing: float = 0.0, full_batch: int = 1, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.smoothing = smoothing
+        self.smoothing, self.full_batch = smoothing, full_batch
 
     def __call__(self, y_true: Tensor, y_pred: Tensor, sample_weight: Tensor = None) -> Tensor:
         return super().__call__(y_true, y_pred, _align(sample_weight, len(y_pred.shape) - 1))
@@ -74,10 +85,10 @@ class LabelsCrossentropy(keras.losses.SparseCategoricalCrossentropy):
         if self.smoothing:
             even = ops.categorical_crossentropy(ops.ones_like(y_pred) / y_pred.shape[-1], y_pred)
             losses += self.smoothing * (even - losses)
-        return ops.where(valid, losses, np.nan)
+        return ops.where(valid, _damped(losses, self.full_batch), np.nan)
 
     def get_config(self) -> dict[str, Any]:
-        return {**super().get_config(), "smoothing": self.smoothing}
+        return {**super().get_config(), "smoothing": self.smoothing, "full_batch": self.full_batch}
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -109,6 +120,14 @@ class LabelsAccuracy(keras.metrics.SparseCategoricalAccuracy):
                 "Number them with `np.unique(y, return_inverse=True)[1]`."
             )
         return super().result()
+
+
+def _damped(losses: Tensor, full_batch: int) -> Tensor:
+    """Keeps the losses' values. An epoch's last few rows would otherwise give its loudest step."""
+    if full_batch == 1:
+        return losses
+    share = ops.minimum(ops.cast(ops.shape(losses)[0], losses.dtype) / full_batch, 1)
+    return ops.stop_gradient((1 - share) * losses) + share * losses
 
 
 def _read_labels(y_true: Tensor, y_pred: Tensor) -> tuple[Tensor, Tensor]:

@@ -20,6 +20,10 @@ from keras_geo.networks._losses import (
 
 Tensor = Any
 
+_SMOOTHING = 0.1
+# The size of a batch in Keras's `fit`, unless it is told another.
+_FULL_BATCH = 32
+
 
 class Task:
     """Classification or regression, once per sample or once per feature.
@@ -82,15 +86,12 @@ class Task:
             return Unstandardize(self.statistics.mean, self.statistics.scale, name="predictions")(x)
         return x if pooled is None else RunningUnstandardize(pooled, name="predictions")(x)
 
-    def compile_options(self, smoothing: float) -> dict[str, Any]:
+    def compile_options(self, *, plain: bool) -> dict[str, Any]:
+        smoothing, full_batch = (0.0, 1) if plain else (_SMOOTHING, _FULL_BATCH)
         if self.classes:
-            return {
-                "loss": LabelsCrossentropy(smoothing),
-                "metrics": [LabelsAccuracy(name="accuracy")],
-            }
+            loss = LabelsCrossentropy(smoothing, full_batch)
+            return {"loss": loss, "metrics": [LabelsAccuracy(name="accuracy")]}
         if self.statistics is None:
-            return {"loss": SquaredError()}
-        return {
-            "loss": SquaredError(self.statistics.scale),
-            "metrics": [RootSquaredError(name="rmse")],
-        }
+            return {"loss": SquaredError(1.0, full_batch)}
+        loss = SquaredError(self.statistics.scale, full_batch)
+        return {"loss": loss, "metrics": [RootSquaredError(name="rmse")]}
