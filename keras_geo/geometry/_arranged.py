@@ -68,7 +68,8 @@ class Arranged(Geometry):
         return True
 
     def ordered(self) -> tuple[Wiring | None, Geometry]:
-        return self._membership if self.reordered else None, self._lattice
+        is_same = not self.reordered and self.input_shape == (self.num_nodes,)
+        return None if is_same else self._membership, self._lattice
 
     def neighbors(self) -> Wiring:
         return self._lattice.neighbors()

@@ -15,7 +15,7 @@ from keras_geo.networks._blocks import Blocks, to_columns
 from keras_geo.networks._data import TrainingData, read_adapt_to
 from keras_geo.networks._edges import pool_patches
 from keras_geo.networks._heads import Brake, Heads
-from keras_geo.networks._inputs import placed, scaled_by_batches, scaled_by_table
+from keras_geo.networks._inputs import placed, pooled_axes, scaled_by_batches, scaled_by_table
 from keras_geo.networks._optimizer import AveragedMuon
 from keras_geo.networks._plan import (
     is_outline,
@@ -159,8 +159,7 @@ def build_model(
     if plain and not geometry.is_lattice and not steps:
         layout.placement, layout.geometry = None, geometry
     nodes, axes = layout.geometry, sliding_axes(layout.geometry, shared)
-    # Scaling each feature apart would destroy the symmetry that shared weights rely on.
-    pooled = tuple(k for k, f in enumerate(nodes.factors) if shared[k] and f.membership is None)
+    pooled = pooled_axes(layout, shared, data)
     x = inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
     names = None if data is None else data.table.names
     if names or geometry.feature_names or not plain:

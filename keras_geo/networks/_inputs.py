@@ -1,6 +1,7 @@
 """The layers that take a network's raw input to standardised features on its geometry."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -31,6 +32,27 @@ LIMIT = 10.0
 nearly constant in training from swamping the others. Pooled columns get more room, for spikes."""
 # Steps that are given by name are fitted to this many rows.
 _STEP_ROWS = 8_000
+# Nodes are alike if nearly all have this share of their joint deviation.
+_ALIKE = 0.05
+
+
+def pooled_axes(
+    layout: Layout, shared: Sequence[bool], data: TrainingData | None
+) -> tuple[int, ...]:
+    """Returns the axes along which features share one mean and scale.
+
+    Scaling each apart would destroy the symmetry that shared weights rely on. But the nodes of a
+    graph may have different units, so they share only if the rows show that they are alike.
+    """
+    factors = layout.geometry.factors
+    axes = tuple(k for k, factor in enumerate(factors) if shared[k] and factor.membership is None)
+    ordered = tuple(axis for axis in axes if factors[axis].is_ordered)
+    if data is None or axes == ordered:
+        return ordered
+    shape = (*layout.geometry.input_shape, layout.channels)
+    statistics = _on_geometry(measure(data.table.rows), layout)
+    shares = statistics.pooled(shape, ordered).scale / statistics.pooled(shape, axes).scale
+    return axes if np.quantile(shares, 0.02) > _ALIKE else ordered
 
 
 def placed(x: Tensor, layout: Layout) -> Tensor:

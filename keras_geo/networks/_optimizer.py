@@ -64,7 +64,7 @@ class AveragedMuon(keras.optimizers.Optimizer):
             return
         for variable, lag in zip(self._trainable_variables, self._lags, strict=True):
             variable.assign(variable + lag)
-            lag.assign(ops.zeros_like(lag))
+            lag.assign(ops.zeros(lag.shape, lag.dtype))
         self._first_step.assign(ops.cast(self.iterations, "float32"))
 
 

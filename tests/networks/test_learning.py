@@ -113,3 +113,11 @@ def test_each_fit_ends_at_the_weighted_mean_of_its_own_steps():
         assert np.abs(variable.numpy() - mean).max() > 0.01
         optimizer.finalize_variable_values([variable])
         assert_all_close([variable.numpy()], [mean])
+
+
+@pytest.mark.parametrize("adapts", [False, True])
+def test_sensors_in_different_units_are_each_forecast(adapts):
+    X = normal(200, 10) * np.logspace(-3, 3, 10, dtype="float32")
+    adapt_to = (X, -X) if adapts else None
+    model = kg.build_model(cloud(10), 1, head="per_feature", adapt_to=adapt_to, seed=0)
+    assert r2_score(-X, train(model, X, -X, 20)(X), multioutput="raw_values").min() > 0.8
