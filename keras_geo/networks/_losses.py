@@ -9,6 +9,7 @@ from keras import ops
 from numpy.typing import ArrayLike
 
 from keras_geo._backend import is_concrete
+from keras_geo.layers.preprocessing import observe_targets
 
 Tensor = Any
 
@@ -41,8 +42,7 @@ class SquaredError(keras.losses.Loss):
                 f"The model predicts shape {predicted} per row, but y has shape {given} per row. "
                 "Set `num_outputs` to the number of targets, or `num_classes` for labels."
             )
-        if hasattr(y_pred, "in_units_of"):
-            y_pred = y_pred.in_units_of(ops.cast(y_true, y_pred.dtype))
+        y_pred = observe_targets(y_true, y_pred)
         return super().__call__(y_true, y_pred, _align(sample_weight, len(y_pred.shape)))
 
     def call(self, y_true: Tensor, y_pred: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from keras_geo.layers.preprocessing._running import (
     Deviations,
     RunningStandardize,
     RunningUnstandardize,
+    observe_targets,
 )
 from keras_geo.layers.preprocessing._scaling import Clip, Log, Standardize, Unstandardize
 
@@ -27,4 +28,5 @@ __all__ = [
     "UnitLength",
     "Unstandardize",
     "WindowedSum",
+    "observe_targets",
 ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -21,6 +22,9 @@ _ENOUGH_ROWS = 16
 _RECENCY, _MEMORY = 8, 1_600
 # Positions count in full where the mean row has this share of the variance.
 _ALIGNED = 0.2
+
+_LAST_OUTPUT: ContextVar[tuple[Any, Any]] = ContextVar("last_output", default=(None, None))
+"""A tensor of JAX's can carry no attribute, so the way from a layer to the loss is through this."""
 
 
 class _Running(keras.layers.Layer):
@@ -158,15 +162,14 @@ class Deviations(RunningStandardize):
 class RunningUnstandardize(_Running):
     """Turns standard scores into the units of the targets that it has been trained on.
 
-    Only a loss sees targets. So in training the output carries the function `in_units_of`, as
-    Keras's softmax carries its logits, and `SquaredError` calls it. Any other loss leaves the
-    units as they are.
+    Only a loss sees targets. So in training the layer leaves a note of its output, and a loss
+    passes them on with `observe_targets`. Any other loss leaves the units as they are.
     """
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         outputs = inputs * _scale(self.mean, self.variance) + self.mean
         if training and self.trainable:
-            outputs.in_units_of = partial(self._in_units_of, inputs)
+            _LAST_OUTPUT.set((outputs, partial(self._in_units_of, inputs)))
         return outputs
 
     def _in_units_of(self, scores: Tensor, targets: Tensor) -> Tensor:
@@ -174,6 +177,19 @@ class RunningUnstandardize(_Running):
         mean, variance = self._observe(ops.reshape(targets, (-1, *scores.shape[1:])))
         fixed, scale = ops.stop_gradient(scores), _scale(mean, variance)
         return fixed * scale + mean + (scores - fixed) / scale
+
+
+def observe_targets(targets: Tensor, predictions: Tensor) -> Tensor:
+    """Shows the targets to a `RunningUnstandardize` that gave these predictions in training.
+
+    Returns:
+        The predictions, in that layer's updated units if there is one.
+    """
+    outputs, in_units_of = _LAST_OUTPUT.get()
+    _LAST_OUTPUT.set((None, None))
+    if outputs is not predictions:
+        return predictions
+    return in_units_of(ops.cast(targets, predictions.dtype))
 
 
 def _scale(mean: Tensor, variance: Tensor) -> Tensor:
