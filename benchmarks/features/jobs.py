@@ -97,9 +97,11 @@ def serve(version, rows):
 
 
 def network(meter, n):
-    """`build_model` on points, depth 3; two epochs of 128 rows"""
+    """`build_model` on points, plain blocks, depth 3; two epochs of 128 rows"""
     cloud, (X, y) = kg.Points(np.random.default_rng(0).random((n, 3))), modules(128, n)
-    life_of_a_model(meter, partial(kg.build_model, cloud, 3, num_classes=2, adapt_to=X), X, y)
+    life_of_a_model(
+        meter, partial(kg.build_model, cloud, 3, blocks="plain", num_classes=2, adapt_to=X), X, y
+    )
 
     def dense_net():
         hidden = [keras.layers.Dense(256, "relu") for _ in range(3)]

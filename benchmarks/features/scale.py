@@ -15,7 +15,7 @@ def wide_table(meter, columns):
     """Mapper, build, two epochs and export; 128 rows, by columns"""
     X, y = modules(128, columns)
     geometry = meter("Mapper", kg.from_mapper, X)
-    model = meter("build", kg.build_model, geometry, 2, num_classes=2, adapt_to=X)
+    model = meter("build", kg.build_model, geometry, 2, blocks="plain", num_classes=2, adapt_to=X)
     meter("fit", model.fit, X, y, epochs=2, verbose=0)
     meter("export", kg.export, model, "served")
 
@@ -27,7 +27,7 @@ def million_features(meter, kind):
     geometry = meter(
         "geometry", lambda: kg.Line(len(points)) if kind == "line" else kg.Points(points)
     )
-    build = partial(kg.build_model, geometry, 2, num_classes=2, adapt_to=X)
+    build = partial(kg.build_model, geometry, 2, blocks="plain", num_classes=2, adapt_to=X)
     life_of_a_model(meter, build, X, y, epochs=1)
 
 
@@ -47,7 +47,9 @@ def many_rows(meter, rows):
         output_signature=(tf.TensorSpec((None, 200)), tf.TensorSpec((None,), "int64")),
     )
     geometry = meter("Mapper", kg.from_mapper, X)
-    model = meter("build", kg.build_model, geometry, 2, num_classes=2, adapt_to=batches)
+    model = meter(
+        "build", kg.build_model, geometry, 2, blocks="plain", num_classes=2, adapt_to=batches
+    )
     meter("fit", model.fit, batches, shuffle=False, verbose=0)
 
 

@@ -66,7 +66,7 @@ class Blocks:
 
         Filters would take long to find either, where rows are smooth or nearly alike.
         """
-        before = Layout(geometry, geometry.shape).predecessors(nearest=True)
+        before = Layout(geometry, geometry.input_shape).predecessors(nearest=True)
         if geometry.membership is not None or before.shape[1] != 1:
             return x
         nodes = np.arange(geometry.num_nodes)

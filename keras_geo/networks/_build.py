@@ -6,7 +6,7 @@ from typing import Any
 import keras
 
 from keras_geo._backend import full_precision, no_half_weights
-from keras_geo._checks import check_choice, check_count
+from keras_geo._checks import check_choice, check_count, check_size
 from keras_geo._data import check_precision
 from keras_geo.geometry import Geometry, Layout, as_geometry
 from keras_geo.layers import MaskedDense
@@ -150,7 +150,7 @@ def build_model(
     )
     heads = Heads(maker, task.units, classifies=bool(task.classes))
 
-    # From the raw columns to standardised features.
+    # Where the columns go, and the levels. What is too large is refused before it is made.
     last = () if input_channels is None else (check_count("input_channels", input_channels),)
     layout, data, start = Layout(geometry, (*geometry.input_shape, *last)), adapt_to, None
     if adapt_to is not None and not isinstance(adapt_to, TrainingData):
@@ -159,6 +159,14 @@ def build_model(
     if plain and not geometry.is_lattice and not steps:
         layout.placement, layout.geometry = None, geometry
     nodes, axes = layout.geometry, sliding_axes(layout.geometry, shared)
+    first = nodes * bank if bank else nodes if plain else widened(nodes, axes)
+    halvings = plan_halvings(first, depth, pool_size, () if plain or bank else axes)
+    halvings[0] = halvings.max(initial=1) if bank else 0
+    levels = plan_levels(first, widths, halvings * (pooling is not None))
+    if not any(shared):
+        check_size("The first layer", edges=levels[0].neighbors.num_edges)
+
+    # From the raw columns to standardised features.
     pooled = pooled_axes(layout, shared, data)
     x = inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
     names = None if data is None else data.table.names
@@ -186,13 +194,7 @@ def build_model(
     if per_feature and not plain and sum(shared) > len(axes):
         x = maker.own_channels(x, nodes)
     x = maker.jitter(x, nodes, axes) if augment else x
-    if bank is None:
-        first = nodes if plain else widened(nodes, axes)
-    else:
-        x, first = maker.filters(x, nodes, bank), nodes * bank
-    halvings = plan_halvings(first, depth, pool_size, () if plain or bank else axes)
-    halvings[0] = halvings.max(initial=1) if bank else 0
-    levels = plan_levels(first, widths, halvings * (pooling is not None))
+    x = x if bank is None else maker.filters(x, nodes, bank)
     stages = maker.encode(x, levels)
 
     # The linear path and the head.

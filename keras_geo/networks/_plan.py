@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_choice, check_count, check_flags
-from keras_geo.geometry import Circle, Geometry, ProductWiring, Wiring
+from keras_geo.geometry import Circle, Geometry, Line, ProductWiring, UnevenLine, Wiring
 
 MAX_DEPTH = 100
 
@@ -92,7 +92,8 @@ def widened(geometry: Geometry, axes: Sequence[int]) -> Geometry:
     """Gives the sliding `axes` the usual radius for so many, unless one has its own."""
     factors = list(geometry.factors)
     for axis in axes:
-        if len(axes) in _RADIUS and factors[axis].neighbors().degrees.max() in (2, 3):
+        can_widen = len(axes) in _RADIUS and isinstance(factors[axis], Line | Circle | UnevenLine)
+        if can_widen and factors[axis].neighbors().degrees.max() in (2, 3):
             factors[axis] = factors[axis].with_radius(_RADIUS[len(axes)])
     return reduce(operator.mul, factors)
 

@@ -227,3 +227,17 @@ def test_the_summary_names_each_stage(capsys):
 def test_bad_options_are_explained(options, message):
     with pytest.raises(ValueError, match=message):
         kg.build_model(**{"geometry": "line(8)", "depth": 2, **options})
+
+
+@pytest.mark.parametrize("options", [{"num_classes": 2}, {"head": "per_feature"}], ids=str)
+@pytest.mark.parametrize(
+    "geometry",
+    [pathways() * kg.Line(6), kg.Line.from_positions([9, 8, 7.1, 6, 1, 0.5, 30, 31]), kg.Line(1)],
+    ids=repr,
+)
+def test_sets_gaps_and_a_single_feature_train(geometry, options):
+    model, x = kg.build_model(geometry, 2, seed=0, **options), normal(6, *geometry.input_shape)
+    before = model(x)
+    model.train_on_batch(x, np.arange(6) % 2 if "num_classes" in options else x)
+    assert np.isfinite(model(x)).all()
+    assert np.any(model(x) != before)
