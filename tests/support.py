@@ -21,6 +21,15 @@ def normal(*shape, seed=0):
     return np.random.default_rng(seed).normal(size=shape).astype("float32")
 
 
+def built(*args, **options):
+    """`build_model` with a random head. A new model's is zero, and so hides every other layer."""
+    model = kg.build_model(*args, **options)
+    for weight in model.trainable_weights:
+        if len(weight.shape) > 1 and not np.any(weight.numpy()):
+            weight.assign(normal(*weight.shape) / np.prod(weight.shape[:-1]) ** 0.5 / 4)
+    return model
+
+
 def dense(wiring):
     return wiring.to_scipy().toarray()
 

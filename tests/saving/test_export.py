@@ -12,6 +12,7 @@ from keras_geo.saving._export import _publish
 from tests.support import (
     ON_TENSORFLOW,
     assert_all_close,
+    built,
     cloud,
     grouped_columns,
     needs_tensorflow,
@@ -21,15 +22,15 @@ from tests.support import (
 )
 
 MODELS = {
-    "line": lambda: kg.build_model(kg.Line(32), 2),
-    "grid": lambda: kg.build_model(kg.Grid(6, 6), 2, num_classes=3, dropout=0.5),
-    "star": lambda: kg.build_model(star(30), 2, pooling="max"),
-    "tiles": lambda: kg.build_model(kg.Line(2_000), 2, share_weights=False, channels=1),
-    "taps": lambda: kg.build_model(cloud(40), 2, share_weights=True, head="per_feature"),
-    "folded": lambda: kg.build_model(cloud(6) * kg.Circle(9), 2, head="average"),
-    "ring": lambda: kg.build_model(kg.Circle(4), 2),
-    "filters": lambda: kg.build_model(kg.Grid(7, 8), 2, filters=kg.KleinBottle(2, 4)),
-    "mapper": lambda: kg.build_model(
+    "line": lambda: built(kg.Line(32), 2),
+    "grid": lambda: built(kg.Grid(6, 6), 2, num_classes=3, dropout=0.5),
+    "star": lambda: built(star(30), 2, pooling="max"),
+    "tiles": lambda: built(kg.Line(2_000), 2, share_weights=False, channels=1),
+    "taps": lambda: built(cloud(40), 2, share_weights=True, head="per_feature"),
+    "folded": lambda: built(cloud(6) * kg.Circle(9), 2, head="average"),
+    "ring": lambda: built(kg.Circle(4), 2),
+    "filters": lambda: built(kg.Grid(7, 8), 2, filters=kg.KleinBottle(2, 4)),
+    "mapper": lambda: built(
         kg.from_mapper(X := grouped_columns(30, 3, 10)), 2, adapt_to=(X * 3, X[:, 0])
     ),
 }
@@ -68,7 +69,7 @@ def test_every_kernel_serves_without_keras_and_under_xla(tmp_path):
 def test_each_export_is_the_next_version_and_a_failed_one_leaves_nothing(tmp_path, monkeypatch):
     import tensorflow as tf
 
-    model, folder, x = kg.build_model("line(4)", 1), tmp_path / "a" / "b", normal(2, 4)
+    model, folder, x = built("line(4)", 1), tmp_path / "a" / "b", normal(2, 4)
     assert kg.export(model, folder) == folder / "1"
     (folder / "1").rename(folder / "9")
     assert kg.export(model, str(folder)) == folder / "10"
@@ -133,7 +134,7 @@ write = lambda draft: kg.save(kg.Line(9), "line.kgeo")
 kg.export(kg.build_model("line(9)", 1), "model", add_files=write)
 sys.exit(1)
 """
-    model, x = kg.build_model("line(4)", 1), normal(2, 4)
+    model, x = built("line(4)", 1), normal(2, 4)
     saved = kg.export(model, tmp_path / "model")
     kg.save(kg.Line(4), tmp_path / "line.kgeo")
     run_python(code, cwd=tmp_path)
@@ -150,7 +151,7 @@ def test_tables_that_are_kept_outside_the_graph_train_and_export(tmp_path, monke
     x, results = normal(4, 300), []
     for large in (np.inf, 0):
         monkeypatch.setattr(_tables, "_LARGE", large)
-        model = kg.build_model(cloud(300), 2, seed=0)
+        model = built(cloud(300), 2, seed=0)
         model.compile("sgd", "mse", jit_compile=True)
         model.train_on_batch(x, x[:, 0])
         saved = tf.saved_model.load(kg.export(model, tmp_path))
@@ -163,7 +164,7 @@ def test_kerass_own_export_serves_in_a_session(tmp_path, monkeypatch):
     import tensorflow as tf
 
     monkeypatch.setattr(_tables, "_LARGE", 0)
-    model, x = kg.build_model(cloud(30), 2), normal(3, 30)
+    model, x = built(cloud(30), 2), normal(3, 30)
     model.export(tmp_path, verbose=False)
     with tf.compat.v1.Session(graph=tf.Graph()) as session:
         stored = tf.compat.v1.saved_model.load(session, ["serve"], str(tmp_path))
@@ -188,7 +189,7 @@ def test_a_lookup_table_is_exported_too(tmp_path):
 def test_a_sample_of_another_shape_is_refused_in_a_session_too(tmp_path):
     import tensorflow as tf
 
-    version = kg.export(kg.build_model("grid(4, 6)", 1), tmp_path)
+    version = kg.export(built("grid(4, 6)", 1), tmp_path)
     saved = tf.saved_model.load(version)
     with pytest.raises(tf.errors.InvalidArgumentError, match="not compatible"):
         saved.signatures["serving_default"](features=tf.ones((2, 6, 4)))

@@ -23,7 +23,7 @@ def series_estimator():
 def case(request):
     model = request.param()
     x = normal(7, *model.input_shape[1:])
-    if model.get_layer(index=1).name in ("scaling", "columns"):
+    if {"impute", "interpolation"} & {layer.name for layer in model.layers}:
         x[0, 0] = np.nan
     return model, x, model.predict(x, verbose=0)
 
