@@ -92,7 +92,7 @@ def measure(workload, rounds):
 def dense_flops():
     """Returns the operations per second of a large dense matrix product."""
     matrix = keras.ops.ones((2_048, 2_048))
-    times = [timing.seconds(lambda: np.asarray(matrix @ matrix)) for _ in range(8)]
+    times = [timing.seconds(lambda: float((matrix @ matrix)[0, 0])) for _ in range(8)]
     return 2 * 2_048**3 / min(times)
 
 

@@ -7,12 +7,14 @@ import torch
 import keras_geo as kg
 from benchmarks.masked.keras_peers import scalar_edges
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+
 
 class IndexAdd(torch.nn.Module):
     def __init__(self, ours):
         super().__init__()
         inputs, outputs = scalar_edges(ours.wiring, ours.channels)
-        self.inputs, self.outputs = torch.tensor(inputs).long(), torch.tensor(outputs).long()
+        self.inputs, self.outputs = (torch.tensor(t).long().to(DEVICE) for t in (inputs, outputs))
         self.kernel = torch.nn.Parameter(torch.tensor(ours.kernel.numpy().ravel()))
         self.bias = torch.nn.Parameter(torch.tensor(ours.bias.numpy().ravel()))
 
@@ -31,11 +33,11 @@ def head(ours):
 def replace_layers(ours):
     """Returns our model's function in PyTorch."""
     masked = [IndexAdd(layer) for layer in ours.layers if isinstance(layer, kg.layers.MaskedDense)]
-    return torch.nn.Sequential(torch.nn.Flatten(), *masked, head(ours))
+    return torch.nn.Sequential(torch.nn.Flatten(), *masked, head(ours)).to(DEVICE)
 
 
 def server(model):
-    return torch.no_grad()(lambda X: model(torch.from_numpy(X)).numpy())
+    return torch.no_grad()(lambda X: model(torch.from_numpy(X).to(DEVICE)).cpu().numpy())
 
 
 def runs(model, X, y, batch):
@@ -47,14 +49,16 @@ def runs(model, X, y, batch):
         start = time.perf_counter()
         for rows in torch.randperm(steps * batch).split(batch):
             optimizer.zero_grad()
-            torch.nn.functional.mse_loss(model(X[rows]), y[rows]).backward()
+            loss = torch.nn.functional.mse_loss(model(X[rows].to(DEVICE)), y[rows].to(DEVICE))
+            loss.backward()
             optimizer.step()
+        loss.item()  # A GPU is only now sure to have finished.
         return time.perf_counter() - start
 
     @torch.no_grad()
     def predict_all(steps):
         start = time.perf_counter()
-        torch.cat([model(rows) for rows in X[: steps * batch].split(batch)])
+        torch.cat([model(rows.to(DEVICE)) for rows in X[: steps * batch].split(batch)]).cpu()
         return time.perf_counter() - start
 
     return {"fit": fit, "predict": predict_all}

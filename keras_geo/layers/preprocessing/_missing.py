@@ -51,7 +51,9 @@ class Impute(Measured):
             z = ops.stop_gradient((inputs - arrays[0]) / arrays[1])
             z = self._solve(ops.transpose(ops.reshape(z, (-1, arrays[2].shape[0]))), arrays[2])
             z = ops.reshape(ops.transpose(z), (-1, *inputs.shape[1:]))
-            return ops.where(missing, ops.stop_gradient(z) * arrays[1] + arrays[0], inputs)
+            # The ONNX converter turns `where` into products, unless it sees the test for NaN.
+            z = ops.stop_gradient(z) * arrays[1] + arrays[0]
+            return ops.where(ops.isnan(inputs), z, inputs)
 
         if is_concrete(missing):
             return filled() if ops.any(missing) else inputs
@@ -62,7 +64,7 @@ class Impute(Measured):
         assert self._neighbors is not None
         size = len(self._neighbors)
         table = np.column_stack([np.arange(size, dtype=np.int32), self._neighbors])
-        weights, missing = weights[..., None], ops.isnan(z)
+        weights, missing = ops.reshape(weights, (*table.shape, 1)), ops.isnan(z)
 
         def scatter(terms: Tensor) -> Tensor:
             return ops.segment_sum(
@@ -73,14 +75,15 @@ class Impute(Measured):
             return ops.sum(weights * gather(values, table), 1)
 
         def backward(residuals: Tensor) -> Tensor:
-            return ops.where(missing, scatter(weights * residuals[:, None]), 0.0)
+            return ops.where(missing, scatter(weights * ops.reshape(residuals, (size, 1, -1))), 0.0)
 
         def step(z: Tensor, descent: Tensor, direction: Tensor, energy: Tensor) -> tuple:
             image = forward(direction)
-            length = ops.where(energy > _TOLERANCE, energy / ops.sum(image * image, 0), 0.0)
+            goes_on = ops.cast(energy > _TOLERANCE, z.dtype)
+            length = goes_on * energy / (ops.sum(image * image, 0) + (1 - goes_on))
             descent = descent - length * backward(image)
             left = ops.sum(descent * descent / diagonal, 0)
-            ratio = ops.where(energy > _TOLERANCE, left / energy, 0.0)
+            ratio = goes_on * left / (energy + (1 - goes_on))
             return z + length * direction, descent, descent / diagonal + ratio * direction, left
 
         diagonal, z = scatter(weights * weights), ops.where(missing, 0.0, z)

@@ -151,7 +151,8 @@ class Deviations(RunningStandardize):
             )
         common = ops.mean(ops.square(self.mean))
         aligned = common / (common + ops.mean(self.variance) + 1e-30) / _ALIGNED
-        weight = ops.clip(ops.sqrt(aligned), self.unaligned, 1)
+        # LiteRT's converter loses the shape of a product with exactly 0.
+        weight = ops.clip(ops.sqrt(aligned), max(self.unaligned, 1e-9), 1)
         return z * ops.maximum(weight, self.white * ops.power(self.roughness, 4))
 
     def get_config(self) -> dict[str, Any]:
