@@ -12,6 +12,7 @@ from keras_geo.estimators import GeoClassifier, GeoRegressor
 from keras_geo.evaluate import Comparison, Explanation, activations, compare, explain, weights
 from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
+    Channels,
     Circle,
     Geometry,
     Graph,
@@ -31,6 +32,7 @@ from keras_geo.networks import build_model
 from keras_geo.saving import export, load, save
 
 __all__ = [
+    "Channels",
     "Circle",
     "Comparison",
     "Dataset",

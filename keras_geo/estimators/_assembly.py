@@ -13,7 +13,7 @@ from scipy import sparse
 
 from keras_geo._data import Indices, RowPlan, Rows, blocks, measure
 from keras_geo.estimators._search import Options, Search
-from keras_geo.estimators.paths import FAMILIES
+from keras_geo.estimators.paths import run_families
 from keras_geo.geometry import Geometry
 from keras_geo.layers.description import Described
 from keras_geo.linear import Path, Targets, blend, steerable
@@ -57,8 +57,7 @@ def fit_ensemble(
             stacklevel=3,
         )
     search = Search(columns, training, layout, options, random, targets.zero)
-    for family in FAMILIES:
-        family.run(search)
+    run_families(search)
     nodes = min((p for p in search.paths if p.nodes), key=lambda path: path.tuned.loss).nodes
     paths = [p for p in search.paths if options.paths != ("plain" if p.geometric else "geometric")]
     tried, shares = len(paths), blend([path.tuned.held_out for path in paths], training)

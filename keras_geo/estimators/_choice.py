@@ -10,8 +10,8 @@ from scipy import sparse
 from sklearn.base import clone
 
 from keras_geo._data import Table, measure, sample_indices
-from keras_geo.geometry import Geometry, Graph, Grid, as_geometry
-from keras_geo.learn import Mapper, find_lattice, from_mapper, from_neighbors
+from keras_geo.geometry import Geometry, Graph, as_geometry
+from keras_geo.learn import Mapper, find_axes, find_lattice, from_mapper, from_neighbors
 
 _LEARNERS = ("auto", "mapper", "neighbors")
 _SAMPLED_VALUES = 10_000_000
@@ -60,11 +60,11 @@ def choose_geometry(geometry: Any, table: Table, rows: NDArray, y: NDArray) -> G
     if not is_learned(geometry):
         return as_geometry(geometry)
     shape = table.shape
-    if geometry == "auto" and len(shape) > 1:
-        return _grid(shape)
     size = math.prod(shape)
     count = len(rows) if sparse.issparse(table.rows) else max(20, _SAMPLED_VALUES // size)
     kept = sample_indices(len(rows), count)
+    if geometry == "auto" and len(shape) > 1:
+        return find_axes(table.rows[rows[kept]].reshape(-1, *shape))
     X = Table(table.rows[rows[kept]], (size,), table.names)
     if isinstance(geometry, Mapper):
         return clone(geometry).fit(X, y[kept]).geometry_
@@ -76,8 +76,3 @@ def choose_geometry(geometry: Any, table: Table, rows: NDArray, y: NDArray) -> G
     if geometry == "mapper" or (geometry == "auto" and suits_mapper):
         return from_mapper(X)
     return from_neighbors(X)
-
-
-def _grid(shape: tuple[int, ...]) -> Geometry:
-    """A last axis as short as an image's colours holds channels."""
-    return Grid(*(shape[:-1] if shape[-1] <= 4 else shape))

@@ -56,6 +56,11 @@ class Search(LinearSearch):
         self.options, self.random, self._zero = options, random, zero
         self.steps: Steps = ()
 
+    def on_block(self, columns: Features, layout: Layout, steps: Steps | None) -> Search:
+        """Returns a new search of the same rows, on some of the columns."""
+        options = self.options._replace(steps=steps)
+        return Search(columns, self.training, layout, options, self.random, self._zero)
+
     @cached_property
     def prepared(self) -> Features:
         """The columns after `steps`."""

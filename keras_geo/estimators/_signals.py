@@ -12,6 +12,7 @@ from scipy import ndimage
 
 from keras_geo._data import measure, sample_rows
 from keras_geo.geometry import (
+    Channels,
     Geometry,
     Layout,
     Line,
@@ -136,7 +137,8 @@ def _as_channels(x: Tensor, geometry: Geometry) -> tuple[Tensor, NDArray[np.bool
         factor = geometry.factors[axis]
         _, wirings[axis] = first_region(factor, MAX_CHANNELS ** (1 / len(others)))
         near = wirings[axis] if factor.membership else compose(factor.neighbors(), wirings[axis])
-        joined = np.kron(joined, shared_features(near, wirings[axis]).to_scipy().toarray())
+        links = shared_features(near, wirings[axis]).to_scipy().toarray()
+        joined = np.kron(joined, links + isinstance(factor, Channels))
     joined = np.kron(joined, np.ones((channels, channels))) > 0
     sizes = [wiring.shape[1] for wiring in wirings]
     order = [axis for axis in range(len(sizes)) if axis not in others] + others + [len(sizes)]

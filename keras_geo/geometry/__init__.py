@@ -1,7 +1,8 @@
 """Geometries and wirings, in NumPy and SciPy alone."""
 
 from keras_geo.geometry._arranged import Arranged
-from keras_geo.geometry._base import Geometry, learned_with
+from keras_geo.geometry._base import Geometry, Sum, learned_with
+from keras_geo.geometry._channels import Channels
 from keras_geo.geometry._coarsening import pair_nodes
 from keras_geo.geometry._cover import Cover, shared_features
 from keras_geo.geometry._description import as_geometry
@@ -11,6 +12,7 @@ from keras_geo.geometry._klein import KleinBottle, filter_bank
 from keras_geo.geometry._lattices import Circle, Grid, Line, shift_wiring
 from keras_geo.geometry._layout import Layout
 from keras_geo.geometry._metric import Mesh, MetricSpace, Points, Spatial, Sphere
+from keras_geo.geometry._parts import Part, blocks_of, with_channels_last
 from keras_geo.geometry._regions import compose, first_region, patches, regions
 from keras_geo.geometry._saving import geometry_from_config, geometry_to_config, is_storable
 from keras_geo.geometry._search import Neighborhood, Pairs
@@ -20,6 +22,7 @@ from keras_geo.geometry._wiring import ProductWiring, Wiring
 
 __all__ = [
     "Arranged",
+    "Channels",
     "Circle",
     "Cover",
     "Geometry",
@@ -33,13 +36,16 @@ __all__ = [
     "MetricSpace",
     "Neighborhood",
     "Pairs",
+    "Part",
     "Points",
     "ProductWiring",
     "Spatial",
     "Sphere",
+    "Sum",
     "UnevenLine",
     "Wiring",
     "as_geometry",
+    "blocks_of",
     "compose",
     "filter_bank",
     "fingerprint",
@@ -55,4 +61,5 @@ __all__ = [
     "shift_wiring",
     "wiring_from_config",
     "wiring_to_config",
+    "with_channels_last",
 ]

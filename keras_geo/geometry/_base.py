@@ -1,4 +1,4 @@
-"""What every geometry offers, and the product of geometries."""
+"""What every geometry offers, and the products and sums of geometries."""
 
 from __future__ import annotations
 
@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_size
-from keras_geo.geometry._wiring import ProductWiring, Wiring
+from keras_geo.geometry._wiring import ProductWiring, Wiring, side_by_side
 
 
 class TargetUse(NamedTuple):
@@ -28,7 +28,8 @@ class Geometry(ABC):
 
     A feature is an input column and a node is a point of the geometry. They are the same
     thing unless `membership` maps the one to the other. Nodes are numbered in row-major
-    order of `shape`. `a * b` is the product of two geometries.
+    order of `shape`. `a * b` is the product of two geometries, and `a + b` sets their columns
+    side by side.
 
     A subclass keeps its state in underscore attributes, which can be set only once.
     """
@@ -93,9 +94,15 @@ class Geometry(ABC):
 
     @property
     def target_use(self) -> TargetUse:
-        """How far a target took part in learning this geometry, or any of its factors."""
-        uses = [vars(part).get("_target_use", TargetUse()) for part in (self, *self.factors)]
+        """How far a target took part in learning this geometry, or any of its parts."""
+        uses = [vars(self).get("_target_use", TargetUse())]
+        uses += [part.target_use for part in self._operands]
         return TargetUse(max(use.rows for use in uses), any(use.shaped for use in uses))
+
+    @property
+    def _operands(self) -> tuple[Geometry, ...]:
+        """The geometries that this one was multiplied or added from."""
+        return tuple(factor for factor in self.factors if factor is not self)
 
     @property
     def is_lattice(self) -> bool:
@@ -131,6 +138,9 @@ class Geometry(ABC):
 
     def __mul__(self, other: Geometry) -> Geometry:
         return Product(self, other) if isinstance(other, Geometry) else NotImplemented
+
+    def __add__(self, other: Geometry) -> Geometry:
+        return Sum(self, other) if isinstance(other, Geometry) else NotImplemented
 
     def __eq__(self, other: object) -> bool:
         return self._key() == other._key() if isinstance(other, Geometry) else NotImplemented
@@ -221,4 +231,56 @@ class Product(Geometry):
         return keys[0] if len(keys) == 1 else keys
 
     def __repr__(self) -> str:
-        return " * ".join(map(repr, self._factors))
+        return " * ".join(f"({f!r})" if isinstance(f, Sum) else repr(f) for f in self._factors)
+
+
+class Sum(Geometry):
+    """Blocks of columns side by side in a flat row. No node has a neighbour in another block."""
+
+    def __init__(self, *geometries: Geometry) -> None:
+        self._blocks = tuple(
+            block for g in geometries for block in (g.blocks if isinstance(g, Sum) else [g])
+        )
+        check_size(repr(self), nodes=self.num_nodes)
+
+    @property
+    def blocks(self) -> tuple[Geometry, ...]:
+        """The geometries that were added."""
+        return self._blocks
+
+    @property
+    def _operands(self) -> tuple[Geometry, ...]:
+        return self._blocks
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (sum(block.num_nodes for block in self._blocks),)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (sum(math.prod(block.input_shape) for block in self._blocks),)
+
+    @property
+    def feature_names(self) -> tuple[str, ...] | None:
+        names = [name for block in self._blocks for name in block.feature_names or ()]
+        # Names that repeat, as in two blocks of the same genes, cannot tell the columns apart.
+        return tuple(names) if (len(set(names)),) == self.input_shape else None
+
+    @property
+    def membership(self) -> Wiring | None:
+        if all(block.membership is None for block in self._blocks):
+            return None
+        return side_by_side([b.membership or Wiring.identity(b.num_nodes) for b in self._blocks])
+
+    def neighbors(self) -> Wiring:
+        return side_by_side([block.neighbors() for block in self._blocks])
+
+    def coarsen(self) -> tuple[Geometry, Wiring]:
+        levels, poolings = zip(*(block.coarsen() for block in self._blocks), strict=True)
+        return Sum(*levels), side_by_side(poolings)
+
+    def _key(self) -> Hashable:
+        return Sum, *(block._key() for block in self._blocks)
+
+    def __repr__(self) -> str:
+        return " + ".join(map(repr, self._blocks))

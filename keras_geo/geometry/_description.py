@@ -1,4 +1,4 @@
-"""Lattices written as text. The text is parsed and never evaluated."""
+"""Geometries written as text. The text is parsed and never evaluated."""
 
 import ast
 import difflib
@@ -6,10 +6,16 @@ import inspect
 from collections.abc import Callable
 
 from keras_geo.geometry._base import Geometry
+from keras_geo.geometry._channels import Channels
 from keras_geo.geometry._lattices import Circle, Grid, Line
 
 _MAX_LENGTH = 500
-_KINDS: dict[str, Callable[..., Geometry]] = {"line": Line, "circle": Circle, "grid": Grid}
+_KINDS: dict[str, Callable[..., Geometry]] = {
+    "line": Line,
+    "circle": Circle,
+    "grid": Grid,
+    "channels": Channels,
+}
 _ADVICE = 'Write it like "grid(28, 28)" or "circle(16) * line(100, radius=2)".'
 
 
@@ -44,6 +50,8 @@ def _read(node: ast.expr) -> Geometry:
     match node:
         case ast.BinOp(left, ast.Mult(), right):
             return _read(left) * _read(right)
+        case ast.BinOp(left, ast.Add(), right):
+            return _read(left) + _read(right)
         case ast.Call(ast.Name(name), args, keywords):
             if name not in _KINDS:
                 guess = difflib.get_close_matches(name, _KINDS, n=1)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo._data import as_names, match_columns
-from keras_geo.geometry._base import Geometry
+from keras_geo.geometry._base import Geometry, Sum
 from keras_geo.geometry._predecessors import predecessors
 from keras_geo.geometry._regions import compose
 from keras_geo.geometry._wiring import ProductWiring, Wiring
@@ -59,7 +59,7 @@ class Layout:
 
         The `nearest` are only the one before it along each line or circle.
         """
-        table = predecessors(self.geometry, self.channels, nearest=nearest)
+        table = self._in_order(nearest)
         if self.placement is None:
             return table
         # A column stands at one of its features, and a feature is read from one of its columns.
@@ -72,6 +72,20 @@ class Layout:
         table = columns[table[features]]
         is_other = table != np.arange(len(table))[:, None]
         return np.where(is_other & (features >= 0)[:, None], table, -1)
+
+    def _in_order(self, nearest: bool) -> NDArray[np.intp]:
+        """Returns the predecessors of the geometry's own features. Each block has its own."""
+        if not isinstance(self.geometry, Sum):
+            return predecessors(self.geometry, self.channels, nearest=nearest)
+        tables = [
+            Layout(block, (*block.input_shape, self.channels)).predecessors(nearest=nearest)
+            for block in self.geometry.blocks
+        ]
+        joined, start = np.full((sum(map(len, tables)), max(t.shape[1] for t in tables)), -1), 0
+        for table in tables:
+            joined[start : start + len(table), : table.shape[1]] = table + start * (table >= 0)
+            start += len(table)
+        return joined
 
 
 def _by_name(wanted: Sequence[str] | None, names: Sequence[str] | None) -> Wiring | None:

@@ -8,7 +8,8 @@ import numpy as np
 from keras_geo._checks import check_count
 from keras_geo._formats import Config, array_from_config, array_to_config, check_intact
 from keras_geo.geometry._arranged import Arranged
-from keras_geo.geometry._base import Geometry, Product, TargetUse, placed_at
+from keras_geo.geometry._base import Geometry, Product, Sum, TargetUse, placed_at
+from keras_geo.geometry._channels import Channels
 from keras_geo.geometry._cover import Cover
 from keras_geo.geometry._graph import Graph, Network
 from keras_geo.geometry._groups import Groups
@@ -24,7 +25,9 @@ _KINDS: dict[str, Any] = {
     "line": Line,
     "circle": Circle,
     "uneven_line": UnevenLine,
+    "channels": Channels,
     "product": Product,
+    "sum": Sum,
     "grid": Grid,
     "found_lattice": Arranged,
     "cover": Cover,
@@ -41,9 +44,9 @@ _KINDS: dict[str, Any] = {
 
 
 def is_storable(geometry: Geometry | None) -> bool:
-    """Whether this and its factors are keras_geo's own geometries."""
-    kinds = _KINDS.values()
-    return geometry is not None and all(type(g) in kinds for g in (geometry, *geometry.factors))
+    """Whether this and its parts are keras_geo's own geometries."""
+    is_own = type(geometry) in _KINDS.values()
+    return geometry is not None and is_own and all(map(is_storable, geometry._operands))
 
 
 def geometry_to_config(geometry: Geometry) -> Config:
@@ -80,6 +83,10 @@ def _state(geometry: Geometry) -> Config:
     match geometry:
         case Line() | Circle():
             return {"n": geometry.num_nodes, "radius": geometry.radius}
+        case Channels():
+            return {"n": geometry.num_nodes}
+        case Sum():
+            return {"blocks": list(map(geometry_to_config, geometry.blocks))}
         case UnevenLine():
             return {
                 "order": array_to_config(geometry._order),
@@ -114,6 +121,11 @@ def _restore(geometry: Geometry, config: Config, names: tuple[str, ...] | None) 
     match geometry:
         case Line() | Circle():
             type(geometry).__init__(geometry, config["n"], radius=config["radius"])
+        case Channels():
+            Channels.__init__(geometry, config["n"])
+        case Sum():
+            check_intact(len(config["blocks"]) > 1, "A stored sum lacks its blocks")
+            Sum.__init__(geometry, *map(geometry_from_config, config["blocks"]))
         case UnevenLine():
             order, ends = (
                 array_from_config(config[key]).astype(np.intp) for key in ("order", "ends")

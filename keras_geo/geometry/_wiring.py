@@ -179,6 +179,27 @@ class ProductWiring(Wiring):
         return ProductWiring([factor.transpose() for factor in self._factors])
 
 
+def side_by_side(wirings: Sequence[Wiring]) -> Wiring:
+    """Joins wirings so that each keeps its own inputs, outputs and taps."""
+    check_size("The sum", edges=sum(wiring.num_edges for wiring in wirings))
+    edges, starts = [w.edges for w in wirings], np.cumsum([(0, 0), *(w.shape for w in wirings)], 0)
+    inputs, outputs = (
+        np.concatenate(
+            [own[side] + start for own, start in zip(edges, starts[:-1, side], strict=True)]
+        )
+        for side in (0, 1)
+    )
+    weights = taps = None
+    if any(own.weights is not None for own in edges):
+        weights = np.concatenate(
+            [np.ones(len(own.inputs)) if own.weights is None else own.weights for own in edges]
+        )
+    if len(parts := [own.taps for own in edges if own.taps is not None]) == len(edges):
+        firsts = np.cumsum([0, *(part.max() + 1 for part in parts[:-1])])
+        taps = np.concatenate([part + first for part, first in zip(parts, firsts, strict=True)])
+    return Wiring(inputs, outputs, shape=tuple(starts[-1]), weights=weights, taps=taps)
+
+
 def read_matrix(name: str, matrix: Any) -> sparse.csr_array:
     """Returns a canonical sparse copy of a finite 2-D array, with no stored zeros."""
     values: Any = matrix if sparse.issparse(matrix) else np.asarray(matrix)

@@ -1,6 +1,7 @@
 """Linear heads that held-out rows choose, blend and calibrate, for networks and estimators."""
 
 from keras_geo.linear._blend import blend
+from keras_geo.linear._blocks import join_blocks
 from keras_geo.linear._search import FEW_ROWS, Candidate, LinearSearch, Nodes, Path, steerable
 from keras_geo.linear._targets import Labels, Quantities, Targets
 
@@ -14,5 +15,6 @@ __all__ = [
     "Quantities",
     "Targets",
     "blend",
+    "join_blocks",
     "steerable",
 ]

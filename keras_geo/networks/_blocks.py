@@ -216,11 +216,11 @@ def _pointwise(geometry: Geometry) -> Wiring:
     return ProductWiring([Wiring.identity(size) for size in geometry.input_shape])
 
 
-def to_columns(x: Tensor, layout: Layout) -> Tensor:
+def to_columns(x: Tensor, placement: Wiring | None) -> Tensor:
     """Puts values at the geometry's features back in the order of the columns."""
-    if layout.placement is None:
+    if placement is None:
         return x
-    return Unpooling(_with_every_feature(layout.placement), dtype=full_precision())(x)
+    return Unpooling(_with_every_feature(placement), dtype=full_precision())(x)
 
 
 def _with_every_feature(membership: Wiring) -> Wiring:

@@ -6,31 +6,23 @@ from typing import Any
 import keras
 
 from keras_geo._backend import full_precision, no_half_weights
-from keras_geo._checks import check_choice, check_count, check_size
-from keras_geo._data import check_precision
-from keras_geo.geometry import Geometry, Layout, as_geometry
+from keras_geo._checks import check_choice, check_count, check_flags
+from keras_geo.geometry import (
+    Channels,
+    Geometry,
+    Layout,
+    Part,
+    as_geometry,
+)
 from keras_geo.layers import MaskedDense
 from keras_geo.layers.description import Described
-from keras_geo.networks._blocks import Blocks, to_columns
+from keras_geo.networks._connecting import connect, tower_parts
 from keras_geo.networks._data import TrainingData, read_adapt_to
-from keras_geo.networks._edges import pool_patches
-from keras_geo.networks._heads import Brake, Heads
-from keras_geo.networks._inputs import placed, pooled_axes, scaled_by_batches, scaled_by_table
 from keras_geo.networks._optimizer import AveragedMuon
-from keras_geo.networks._plan import (
-    is_outline,
-    plan_channels,
-    plan_halvings,
-    plan_levels,
-    plan_sharing,
-    sliding_axes,
-    widened,
-)
-from keras_geo.networks._start import RidgeStart
 from keras_geo.networks._task import Task
+from keras_geo.networks._tower import Design, Tower
 from keras_geo.preprocessing import read_steps
 
-_DROPOUT = 0.1
 # With fewer masked weights or rows, XLA's seconds of compiling take too long to earn back.
 _XLA_WEIGHTS, _XLA_ROWS = 50_000, 2_000
 
@@ -41,7 +33,7 @@ def build_model(
     depth: int,
     *,
     num_classes: int | None = None,
-    num_outputs: int | None = None,
+    num_outputs: int | Sequence[int] | None = None,
     input_channels: int | None = None,
     channels: int | Sequence[int] | str = "auto",
     share_weights: bool | Sequence[bool] | str = "auto",
@@ -63,14 +55,15 @@ def build_model(
     """Returns a compiled Keras model of `depth` local layers, with pooling between them.
 
     It takes raw rows of shape `(batch, *geometry.input_shape)`, and needs only `fit`. Pooling
-    stops when a level is too small, so any depth works on any geometry.
+    stops when a level is too small, so any depth works on any geometry. Each block of a sum gets
+    layers of its own, and one more layer reads all the blocks.
 
     Args:
         geometry: A geometry, or a description such as "grid(28, 28)".
         depth: The number of local layers.
         num_classes: For classification: the model takes labels from 0 and predicts
             probabilities. Left out, it is a regression.
-        num_outputs: The number of targets, if there are several.
+        num_outputs: The number of targets if there are several, or the shape of a row's targets.
         input_channels: The size of the input's last axis, if a feature has several values.
         channels: Values per node: one number, or one per layer.
         share_weights: One bool, or one per factor. "auto" shares on lines and circles, and
@@ -119,108 +112,67 @@ def build_model(
         check_choice(name, flag, ("auto", True, False))
     plain = blocks == "plain" or (blocks == "auto" and head in ("flatten", "average"))
     per_feature = head == "per_feature"
-    shared = plan_sharing(geometry, share_weights, plain=plain, per_feature=per_feature)
-    outline = is_outline(geometry, shared)
-    if head == "auto":
-        head = "levels" if not plain else "average" if outline else "flatten"
-    bank = None if filters is None else _check_filters(as_geometry(filters), geometry)
-    kind = {"filtered": bank is not None, "plain": plain}
-    widths = plan_channels(channels, depth, geometry.num_nodes, shared, **kind)
-    task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
-    if linear_path == "auto" and plain:
-        linear_path = head != "average" and (bank is not None or not geometry.is_lattice)
-    elif linear_path == "auto":
-        linear_path = per_feature or (head != "average" and not outline)
-    if augment == "auto":
-        augment = bool(task.classes) and not plain and not per_feature
-    elif augment and per_feature:
+    if augment is True and per_feature:
         raise ValueError(
             "`augment` moves the features, so their own targets would no longer match. Leave it "
             'out with `head="per_feature"`.'
         )
-    maker = Blocks(
-        # Weights are not shared between filters: which way an edge runs matters.
-        shared if bank is None else (*shared, False),
-        activation=activation,
-        pooling=pooling,
-        batch_norm=head == "average" and plain if batch_norm == "auto" else bool(batch_norm),
-        dropout=_DROPOUT * (per_feature and not plain) if dropout == "auto" else dropout,
-        seed=seed,
-        **kind,
-    )
-    heads = Heads(maker, task.units, classifies=bool(task.classes))
+    if steps and adapt_to is None:
+        raise ValueError("`preprocessing` is fitted to the training rows. Pass `adapt_to` too.")
+    task = Task(num_classes, num_outputs, geometry.input_shape if per_feature else ())
+    if augment == "auto":
+        augment = bool(task.classes) and not plain and not per_feature
 
-    # Where the columns go, and the levels. What is too large is refused before it is made.
     last = () if input_channels is None else (check_count("input_channels", input_channels),)
-    layout, data, start = Layout(geometry, (*geometry.input_shape, *last)), adapt_to, None
+    layout, data = Layout(geometry, (*geometry.input_shape, *last)), adapt_to
     if adapt_to is not None and not isinstance(adapt_to, TrainingData):
         data = read_adapt_to(adapt_to, geometry, layout.shape)
     layout = layout if data is None else data.layout
     if plain and not geometry.is_lattice and not steps:
         layout.placement, layout.geometry = None, geometry
-    nodes, axes = layout.geometry, sliding_axes(layout.geometry, shared)
-    first = nodes * bank if bank else nodes if plain else widened(nodes, axes)
-    halvings = plan_halvings(first, depth, pool_size, () if plain or bank else axes)
-    halvings[0] = halvings.max(initial=1) if bank else 0
-    levels = plan_levels(first, widths, halvings * (pooling is not None))
-    if not any(shared):
-        check_size("The first layer", edges=levels[0].neighbors.num_edges)
+    parts = tower_parts(layout, plain=plain)
+    if not isinstance(share_weights, str | bool):
+        pairs = zip(
+            check_flags("share_weights", share_weights, len(geometry.factors)),
+            geometry.factors,
+            strict=True,
+        )
+        kept = [flag for flag, factor in pairs if not isinstance(factor, Channels)]
+        share_weights = kept if len(kept) > 1 else any(kept)
+    design = Design(
+        depth=depth,
+        channels=channels,
+        share_weights=share_weights,
+        pooling=pooling,
+        pool_size=pool_size,
+        head=head,
+        plain=plain,
+        augment=bool(augment),
+        filters=None if filters is None else _check_filters(as_geometry(filters), layout, parts),
+        membership=membership,
+        linear_path=linear_path,
+        activation=activation,
+        batch_norm=batch_norm,
+        dropout=dropout,
+        seed=seed,
+    )
+    towers = [
+        Tower(
+            own,
+            design._replace(
+                seed=None if seed is None else check_count("seed", seed, minimum=0) + number
+            ),
+            task.units * (own.channels // layout.channels if per_feature else 1),
+            classifies=bool(task.classes),
+        )
+        for number, own in enumerate([part.layout for part in parts] or [layout])
+    ]
 
-    # From the raw columns to standardised features.
-    pooled = pooled_axes(layout, shared, data)
     x = inputs = keras.Input(layout.shape, dtype=full_precision(), name="features")
     names = None if data is None else data.table.names
     if names or geometry.feature_names or not plain:
         x = Described(geometry, names)(x)
-    targets_pooled = pooled if per_feature and layout.placement is None else ()
-    if data is not None:
-        data = data if data.y is None else data._replace(y=task.adapt(data.y, targets_pooled))
-        check_precision("X", data.table, data.y)
-        if data.y is not None and not (plain or per_feature) and (linear_path or steps is None):
-            start = RidgeStart(x, data, task)
-            steps = start.on_columns(steps) if bank is None else steps
-        features = scaled_by_table(x, data, pooled, steps or (), start.columns if start else None)
-    elif steps:
-        raise ValueError("`preprocessing` is fitted to the training rows. Pass `adapt_to` too.")
-    else:
-        features = placed(x, layout) if plain else scaled_by_batches(x, layout, pooled)
-
-    # The local layers.
-    x = features
-    if nodes.membership is not None:
-        x = maker.membership(x, nodes.membership, membership, widths[0])
-    if len(axes) == 1 and not plain:
-        x = maker.views(x, nodes, centred=not outline)
-    if per_feature and not plain and sum(shared) > len(axes):
-        x = maker.own_channels(x, nodes)
-    x = maker.jitter(x, nodes, axes) if augment else x
-    x = x if bank is None else maker.filters(x, nodes, bank)
-    stages = maker.encode(x, levels)
-
-    # The linear path and the head.
-    paths, brake = [], Brake()
-    if linear_path and per_feature:
-        paths.append(heads.local_linear_path(features, nodes))
-    elif linear_path:
-        if bank is not None:
-            features = pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(x), nodes)
-        if start and bank is not None:
-            start.on_features(features)
-        if start:
-            scores, brake = start.linear_path()
-            paths.append(heads.optional(scores, "linear_path"))
-        else:
-            paths.append(heads.linear_path(features))
-    if per_feature:
-        x = maker.decode(stages, levels)
-        paths.append(maker.per_feature_head(x, features, nodes, task.units, quiet=bool(paths)))
-        paths = [to_columns(path, layout) for path in paths]
-    elif head == "levels":
-        paths.append(heads.levels(stages[1:], levels, brake))
-    else:
-        paths.append(heads.dense(stages[-1], head, quiet=bool(paths)))
-
-    outputs = task.finish(paths[::-1], None if plain else targets_pooled)
+    outputs = connect(x, layout, parts, towers, design, task, data, steps)
     model = keras.Model(inputs, outputs, name="keras_geo")
     options = task.compile_options(plain=plain)
     model.compile(
@@ -234,7 +186,8 @@ def build_model(
     return model
 
 
-def _check_filters(filters: Geometry, geometry: Geometry) -> Geometry:
+def _check_filters(filters: Geometry, layout: Layout, parts: list[Part]) -> Geometry:
+    geometry = (parts[0].layout if len(parts) == 1 else layout).geometry
     if len(geometry.shape) != 2 or not geometry.is_lattice:
         raise ValueError(
             f"`filters` apply to an image, but the geometry is {geometry!r}. "

@@ -27,6 +27,7 @@ _WHITE = 6.0
 # A squared error is steeper than a cross-entropy.
 _QUANTITIES = 0.25
 _STRETCHES = 4
+_JOINT_UNITS = 256
 _FLOOR = 1e-3
 # Each place has a linear map of its own, which overfits unless it learns slowly.
 _LOCAL_GAIN = 0.2
@@ -73,6 +74,21 @@ class Heads:
             x = self._read(x, _PLACES if axes else _NODES, brake, "places")
             groups.append(self.optional(x, "places"))
         return self._dense("head", use_bias=brake.error == 1)(_joined(groups))
+
+    def summary(self, x: Tensor, level: Level) -> Tensor:
+        """Returns a level as a flat row with a total variance of 1."""
+        factors = zip(level.geometry.factors, self._blocks.shared, strict=True)
+        axes = [axis for axis, (factor, on) in enumerate(factors) if on and factor.is_ordered]
+        x = Summary(level.geometry.shape, axes, _STRETCHES, name="joint_stretches")(x)
+        gain = x.shape[1] ** -0.5
+        return RunningStandardize(drifts=True, floor=_FLOOR, gain=gain, name="joint_inputs")(x)
+
+    def joint(self, summaries: list[Tensor], brake: Brake) -> Tensor:
+        """Reads the summaries of several blocks through a hidden layer, so they can interact."""
+        start = keras.initializers.RandomNormal(0, len(summaries) ** -0.5, self._blocks.seed())
+        options = {"kernel_initializer": start, "name": "joint", "dtype": full_precision()}
+        x = keras.layers.Dense(_JOINT_UNITS, "relu", **options)(_joined(summaries))
+        return self._dense("joint_head", use_bias=False)(self._read(x, _PLACES, brake, "joints"))
 
     def dense(self, x: Tensor, head: str, *, quiet: bool) -> Tensor:
         """Reads the last level alone: flat, or averaged over its nodes."""

@@ -18,6 +18,8 @@ MAX_DEPTH = 100
 _OUTLINE_NODES = 100
 # Each doubling past this halves the channels, so that memory stops growing with the nodes.
 _MANY_NODES = 2**18
+# On a single node, local layers are dense ones.
+_DENSE_UNITS = 64
 # By the number of sliding axes: nine taps along a series, and 5 x 5 in an image.
 _RADIUS = {1: 4, 2: 2}
 # At these sizes, a node of the last layer sees most of a row and still knows where it is.
@@ -40,6 +42,8 @@ def plan_sharing(
 
     With a target at every node, each node is one more example for the same weights.
     """
+    if geometry.num_nodes == 1:
+        return (False,) * len(geometry.factors)
     if isinstance(share_weights, str):
         check_choice("share_weights", share_weights, ("auto", True, False))
         return tuple(
@@ -61,7 +65,8 @@ def is_outline(geometry: Geometry, shared: Sequence[bool]) -> bool:
 
 def sliding_axes(geometry: Geometry, shared: Sequence[bool]) -> list[int]:
     """Returns the lines and circles along which weights are shared."""
-    return [axis for axis, f in enumerate(geometry.factors) if f.is_ordered and shared[axis]]
+    pairs = enumerate(zip(geometry.factors, shared, strict=True))
+    return [axis for axis, (f, on) in pairs if on and f.is_ordered and f.num_nodes > 1]
 
 
 def plan_channels(
@@ -74,6 +79,8 @@ def plan_channels(
         check_choice("channels", channels, ("auto",))
         # Unshared weights grow with the nodes, and filters bring their own breadth.
         first, most = (4, 4) if not any(shared) else (16, 64) if all(shared) else (8, 8)
+        if nodes == 1:
+            return [_DENSE_UNITS] * depth
         first *= 2 if all(shared) and not plain and nodes <= _MANY_NODES / 2 else 1
         first, most = (min(first, 4), most) if filtered else (first, most)
         halvings = ((nodes - 1) // _MANY_NODES).bit_length()

@@ -1,5 +1,6 @@
 """The ridge solution that a network's linear path starts at."""
 
+from functools import partial
 from typing import Any
 
 import keras
@@ -8,11 +9,20 @@ from sklearn.metrics import euclidean_distances
 
 from keras_geo._backend import float32, full_precision
 from keras_geo._data import RowPlan, Rows, plan_rows
-from keras_geo.linear import Candidate, Labels, LinearSearch, Quantities, blend, steerable
+from keras_geo.geometry import Layout, blocks_of
+from keras_geo.linear import (
+    Candidate,
+    Labels,
+    LinearSearch,
+    Quantities,
+    blend,
+    join_blocks,
+    steerable,
+)
 from keras_geo.networks._data import TrainingData
 from keras_geo.networks._heads import Brake
 from keras_geo.networks._task import Task
-from keras_geo.preprocessing import COMMON, Steps, filled_columns, flatten
+from keras_geo.preprocessing import COMMON, Features, Steps, filled_columns, flatten
 from keras_geo.ridge import Head, Matrix, Ridge, limit_threads
 
 Tensor = Any
@@ -50,14 +60,25 @@ class RidgeStart:
         self._search = LinearSearch(self.columns, self._training, data.layout)
         self._best: tuple[float, Rows] = np.inf, None
 
-    def on_columns(self, given: Steps | None) -> Steps:
-        """Fits heads to the columns, and returns the steps that the local layers should get."""
+    def on_columns(self, given: list[Steps | None]) -> list[Steps | None]:
+        """Fits heads to the columns, and returns the steps for each block's local layers."""
+        chosen: list[Steps | None] = []
+
+        def explore(columns: Features, layout: Layout, search: Any = None) -> LinearSearch:
+            search = search or LinearSearch(columns, self._training, layout)
+            losses = search.on_columns(given[len(chosen)], partial(self._extend, search))
+            first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
+            helps = losses[best] < min(_USEFUL * self._guess, _GAIN * losses[first])
+            chosen.append(best if helps or not layout.geometry.is_ordered else first)
+            return search
+
         with float32(), limit_threads(len(self._training.scores)):
-            losses = self._search.on_columns(given, self._extend)
-        first, best = next(iter(losses)), min(losses, key=losses.__getitem__)
-        if best == first or not self._search.layout.geometry.is_ordered:
-            return best
-        return best if losses[best] < min(_USEFUL * self._guess, _GAIN * losses[first]) else first
+            if len(given) == 1:
+                explore(self.columns, self._search.layout, self._search)
+            else:
+                for candidate in join_blocks(self._search, explore):
+                    self._extend(self._search, candidate)
+        return chosen
 
     def on_features(self, x: Tensor) -> None:
         """Fits heads to a tensor that was made from `columns`."""
@@ -74,8 +95,8 @@ class RidgeStart:
         offsets = np.maximum(offsets, offsets.max() - _LOGIT_RANGE)
         if self._statistics is not None and (own := self._targets.statistics):
             # Ridge weighs repeated rows instead of counting them, so its scores have other units.
-            gains = own.scale / self._statistics.scale
-            offsets = (own.mean - self._statistics.mean) / self._statistics.scale
+            mean, scale = self._statistics.mean.ravel(), self._statistics.scale.ravel()
+            gains, offsets = own.scale / scale, (own.mean - mean) / scale
         kernels: dict[Tensor, Any] = {}
         for path, share in zip(paths, shares, strict=True):
             if share:
@@ -108,7 +129,8 @@ class RidgeStart:
         linear = training.loss(held_out) + 1e-30
         gain = 1 - training.loss(np.tensordot(blend(both, training), both, 1)) / linear
         doubt = float(np.clip(1 - gain / _GAIN_SHOWN, 0, 1))
-        if any(factor.is_ordered for factor in self._search.layout.geometry.factors):
+        blocks = blocks_of(self._search.layout)
+        if any(factor.is_ordered for block in blocks for factor in block.layout.geometry.factors):
             doubt *= max(1 - linear / self._guess, 0) ** 8
         return 1 - (1 - _LEAST_TRUST) * doubt
 
@@ -117,7 +139,7 @@ class RidgeStart:
         training = self._training
         return training.loss(np.average(training.scores, 0, training.weights)) + 1e-30
 
-    def _extend(self, candidate: Candidate) -> None:
-        loss = next(path.tuned.loss for path in self._search.paths if path.name == candidate.name)
+    def _extend(self, search: LinearSearch, candidate: Candidate) -> None:
+        loss = next(path.tuned.loss for path in search.paths if path.name == candidate.name)
         self._best = min(self._best, (loss, candidate.table), key=lambda pair: pair[0])
-        self._search.screened(candidate)
+        search.screened(candidate)

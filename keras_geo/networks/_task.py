@@ -30,7 +30,7 @@ class Task:
 
     Args:
         num_classes: The number of labels, or None for regression.
-        num_outputs: The number of targets, or None for one.
+        num_outputs: The number or the shape of the targets, or None for one.
         places: The shape of the features if each has its own targets, and otherwise `()`.
         statistics: Those of quantities, if they have been measured.
     """
@@ -43,7 +43,8 @@ class Task:
         statistics: Statistics | None = None,
     ) -> None:
         self.classes = None
-        sizes = [] if num_outputs is None else [check_count("num_outputs", num_outputs)]
+        counts = num_outputs if isinstance(num_outputs, tuple | list) else [num_outputs]
+        sizes = [] if num_outputs is None else [check_count("num_outputs", n) for n in counts]
         if num_classes is not None:
             self.classes = check_count("num_classes", num_classes, minimum=2)
             sizes = [size for size in sizes if size > 1] + [self.classes]

@@ -11,7 +11,7 @@ from keras_geo.preprocessing._features import (
     with_weights,
 )
 from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
-from keras_geo.preprocessing._placing import place
+from keras_geo.preprocessing._placing import part_of, place, select
 from keras_geo.preprocessing._scalings import (
     COMMON,
     FLOORED,
@@ -28,6 +28,7 @@ from keras_geo.preprocessing._steps import (
     plausible_steps,
     preprocess,
     read_steps,
+    steps_of_blocks,
     suits_log,
 )
 
@@ -52,11 +53,14 @@ __all__ = [
     "flatten",
     "interpolator",
     "log_unit",
+    "part_of",
     "place",
     "plausible_scalings",
     "plausible_steps",
     "preprocess",
     "read_steps",
+    "select",
+    "steps_of_blocks",
     "suits_log",
     "with_weights",
 ]

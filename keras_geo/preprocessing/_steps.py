@@ -10,7 +10,7 @@ from scipy import sparse
 
 from keras_geo._checks import check_choice
 from keras_geo._data import Rows, sample_rows
-from keras_geo.geometry import Circle, Layout, UnevenLine
+from keras_geo.geometry import Channels, Circle, Layout, UnevenLine, blocks_of
 from keras_geo.layers.preprocessing import (
     Clip,
     Log,
@@ -105,6 +105,12 @@ def read_steps(preprocessing: Any) -> Steps | None:
     for step in steps:
         check_choice("preprocessing", step, (*_STEPS, None))
     return tuple(step for step in steps if step)
+
+
+def steps_of_blocks(steps: Steps | None, layout: Layout) -> list[Steps | None]:
+    """Returns each block's steps. Named ones skip plain `Channels` beside other geometries."""
+    skips = [isinstance(block.layout.geometry, Channels) for block in blocks_of(layout)]
+    return [() if steps and skip and not all(skips) else steps for skip in skips]
 
 
 def preprocess(features: Features, steps: Steps, layout: Layout) -> Features:

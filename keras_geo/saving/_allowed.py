@@ -9,7 +9,7 @@ _LAYERS = """
     GlobalAveragePooling1D GlobalMaxPooling1D InputLayer Multiply Permute Rescaling Reshape
     Subtract
 """
-_INITIALIZERS = "GlorotUniform LecunUniform Ones VarianceScaling Zeros"
+_INITIALIZERS = "GlorotUniform LecunUniform Ones RandomNormal VarianceScaling Zeros"
 _ALLOWED = {
     *(("keras.layers", name) for name in _LAYERS.split()),
     *(("keras.initializers", name) for name in _INITIALIZERS.split()),

@@ -35,6 +35,9 @@ MAKERS = {
     "groups": pathways,
     "mapper": lambda: kg.from_mapper(grouped_columns(30, 6, 25)),
     "neighbours": lambda: kg.from_neighbors(grouped_columns(30, 3, 9), num_neighbors=3),
+    "channels x line": lambda: kg.Channels(3) * kg.Line(6),
+    "blocks": lambda: kg.Line(7) + kg.Channels(2) + kg.Grid(3, 4) + star(5),
+    "blocks of sets x circle": lambda: (pathways() + kg.Line(3)) * kg.Circle(4),
     "points x line": lambda: cloud(12) * kg.Line(5),
     "circle x groups x star": lambda: kg.Circle(3) * pathways() * star(4),
 }
