@@ -60,7 +60,8 @@ def fit_ensemble(
     run_families(search)
     nodes = min((p for p in search.paths if p.nodes), key=lambda path: path.tuned.loss).nodes
     paths = [p for p in search.paths if options.paths != ("plain" if p.geometric else "geometric")]
-    tried, shares = len(paths), blend([path.tuned.held_out for path in paths], training)
+    tried, doubts = len(paths), [path.doubt for path in paths]
+    shares = blend([path.tuned.held_out for path in paths], training, doubts)
     if len(plan.sample) < len(plan.rows):
         # The first path is plain ridge, whose worth a sample of very sparse rows may not show.
         kept = [

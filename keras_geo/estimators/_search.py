@@ -71,6 +71,12 @@ class Search(LinearSearch):
         return Signals(self.prepared, self.layout, self.random, self.options.width)
 
     @property
+    def is_few_labels(self) -> bool:
+        """Whether a few rows of a series are classified, which filters nearly always do best."""
+        is_series = sum(factor.is_ordered for factor in self.layout.geometry.factors) == 1
+        return self.is_small and is_series and self.training.has_classes
+
+    @property
     def units(self) -> int:
         """How many random features a layer has."""
         usual = np.clip(_UNITS_PER_ROW * len(self.training.scores), _FEWEST_UNITS, _MOST_UNITS)

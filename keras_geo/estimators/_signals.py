@@ -2,7 +2,7 @@
 
 import math
 import operator
-from functools import reduce
+from functools import cached_property, reduce
 from typing import Any
 
 import keras
@@ -34,7 +34,9 @@ GROUP = 8
 """The number of filters that compete with each other."""
 
 MAX_CHANNELS = 128
-_PROBED_ROWS, _PROBED_VALUES = 32, 1_000_000
+# A level is coarsened while a filter of 17 taps, or of 3 x 3, still has room to move at the next.
+SHORTEST_SEQUENCE, _SHORTEST_SIDE = 32, 8
+_PROBED_ROWS, _SAMPLED_ROWS, _PROBED_VALUES = 32, 128, 1_000_000
 _RESPONSES = 60_000_000
 """The filter responses that one layer may take on the training rows."""
 
@@ -67,6 +69,27 @@ class Signals:
 
     def lattice(self, radius: int) -> Geometry:
         return reduce(operator.mul, (axis.with_radius(radius) for axis in self.axes))
+
+    @cached_property
+    def levels(self) -> list[Tensor]:
+        """`tensor`, and its means at each coarser level that leaves a filter room to move."""
+        levels, lattice = [self.tensor], self.lattice(1)
+        while max(lattice.shape) >= (SHORTEST_SEQUENCE if len(self.axes) == 1 else _SHORTEST_SIDE):
+            coarse, pooling = lattice.coarsen()
+            if coarse.num_nodes == lattice.num_nodes:
+                break
+            lattice = coarse
+            levels.append(Pooling(pooling)(levels[-1]))
+        return levels
+
+    def sample(self, tensors: list[Tensor]) -> list[NDArray[np.float32]]:
+        """Returns the values of `tensors`, in their shapes, on up to 128 training rows."""
+        size = max(math.prod(x.shape[1:]) for x in tensors)
+        count = np.clip(8 * _PROBED_VALUES // size, 8, _SAMPLED_ROWS)
+        found = Evaluator(self.source.tensor, tensors)(
+            sample_rows(self.source.values, 0, fewest=count)
+        )
+        return [own.reshape(-1, *x.shape[1:]) for own, x in zip(found, tensors, strict=True)]
 
     def count(self, most: float) -> int:
         """Returns how many filters to use: `most`, or fewer for large data, times the width."""
@@ -113,6 +136,12 @@ def convolve(
     options: dict[str, Any] = {"activation": activation, "use_bias": bool(bias), **FIXED}
     layer = GeoConv(lattice.neighbors(), kernel.shape[2], **options)
     return with_weights(layer, x.shape[1:], kernel, *bias)(x)
+
+
+def as_node(parts: list[Tensor]) -> Tensor:
+    """Joins flat features of the whole row into one node."""
+    x = keras.layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
+    return keras.layers.Reshape((1, x.shape[1]))(x)
 
 
 def rooted(x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The layers that rectify and summarise the responses of fixed filters."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import keras
@@ -66,26 +67,13 @@ class Compete(keras.layers.Layer):
 class LogCovariance(keras.layers.Layer):
     """Maps `(batch, nodes, channels)` to about the matrix logarithm of the channels' covariance.
 
-    The logarithm makes weak sources count beside strong ones (Barachant and others, 2012). It
-    is taken as `8 (A ** (1 / 8) - I)`, by Newton-Schulz steps, which are only matrix products.
+    The logarithm makes weak sources count beside strong ones (Barachant and others, 2012).
     """
 
     def call(self, inputs: Tensor) -> Tensor:
-        _, nodes, channels = inputs.shape
-        identity = ops.eye(channels, dtype=inputs.dtype)
         centred = inputs - ops.mean(inputs, 1, keepdims=True)
-        matrix = product(ops.matmul, ops.transpose(centred, (0, 2, 1)), centred) / nodes
-        size = ops.sum(matrix * identity, (1, 2), keepdims=True) + 1e-6
-        matrix = matrix / size + identity * (_FLOOR / channels)
-        for steps in (16, 10, 7):
-            inverse = identity
-            for _ in range(steps):
-                factor = 1.5 * identity - 0.5 * product(ops.matmul, inverse, matrix)
-                matrix, inverse = (
-                    product(ops.matmul, matrix, factor),
-                    product(ops.matmul, factor, inverse),
-                )
-        return 8 * (matrix - identity) + ops.log(size) * identity
+        matrix = product(ops.matmul, ops.transpose(centred, (0, 2, 1)), centred)
+        return matrix_log(matrix / inputs.shape[1], _FLOOR, (16, 10, 7))
 
     def compute_output_shape(self, input_shape: Shape) -> Shape:
         return (input_shape[0], input_shape[2], input_shape[2])
@@ -95,6 +83,28 @@ class LogCovariance(keras.layers.Layer):
 def root(x: Tensor) -> Tensor:
     """The square root of pooled responses, moved just enough to have a slope at 0."""
     return ops.sqrt(x + 1e-3)
+
+
+def matrix_log(matrix: Tensor, floor: float, steps: Sequence[int]) -> Tensor:
+    """Returns about the logarithm of `(batch, n, n)` covariances, as `8 (A ** (1 / 8) - I)`.
+
+    Each of the three roots takes so many Newton-Schulz `steps`, which are only matrix products.
+    `floor` is added to the eigenvalues, as a share of their mean.
+    """
+    identity = ops.eye(matrix.shape[1], dtype=matrix.dtype)
+    size = ops.sum(matrix * identity, (1, 2), keepdims=True) + 1e-6
+    if matrix.shape[1] == 1:
+        return ops.log(size)
+    matrix = matrix / size + identity * (floor / matrix.shape[1])
+    for count in steps:
+        inverse = identity
+        for _ in range(count):
+            factor = 1.5 * identity - 0.5 * product(ops.matmul, inverse, matrix)
+            matrix, inverse = (
+                product(ops.matmul, matrix, factor),
+                product(ops.matmul, factor, inverse),
+            )
+    return 8 * (matrix - identity) + ops.log(size) * identity
 
 
 def _compete(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:

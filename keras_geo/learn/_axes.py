@@ -15,7 +15,7 @@ _FEW, _SHORTER = 32, 4
 # The axes of an image are about equally smooth. Sensors that are listed by place are far rougher.
 _ROUGHER, _MANY = 4, 128
 # Along an ordered axis, at least this share of positions resemble nearer ones more. Noise has 1/4.
-_AGREEMENT, _FAR = 0.8, 3
+_AGREEMENT, _FAR, _FARTHEST = 0.8, 3, 12
 
 
 def find_axes(samples: NDArray) -> Geometry:
@@ -51,6 +51,11 @@ def _roughness(centred: NDArray, axis: int) -> float:
     values = (values / np.maximum(norms, 1e-300))[norms[:, 0] > 0]
     if len(values) <= _FAR + 1:
         return np.inf
-    near, far = (np.einsum("ij,ij->i", values[lag:], values[:-lag]) for lag in (1, _FAR))
+    lags = range(1, min(len(values), _FARTHEST + 1))
+    near, *others = (np.einsum("ij,ij->i", values[lag:], values[:-lag]) for lag in lags)
     weakest = np.lib.stride_tricks.sliding_window_view(near, _FAR).min(axis=1)
-    return 1 - near.mean() + 1e-3 if np.mean(far < weakest) >= _AGREEMENT else np.inf
+    # Rows of electrodes, listed one after another, are alike again at the length of a row.
+    is_shorter = centred.shape[axis] < max(centred.shape[1:])
+    returns = is_shorter and any(far.mean() > near.mean() for far in others[1:])
+    is_ordered = np.mean(others[_FAR - 2] < weakest) >= _AGREEMENT and not returns
+    return 1 - near.mean() + 1e-3 if is_ordered else np.inf

@@ -17,6 +17,7 @@ from keras_geo._data import Rows, Statistics, measure
 from keras_geo.geometry import Layout
 from keras_geo.preprocessing import (
     DERIVATIVES,
+    SHRUNK,
     Features,
     Scaling,
     Steps,
@@ -25,7 +26,7 @@ from keras_geo.preprocessing import (
     plausible_steps,
     preprocess,
 )
-from keras_geo.ridge import Head, Ridge, TrainingSet, Tuned
+from keras_geo.ridge import Head, ReweightedRidge, Ridge, TrainingSet, Tuned
 
 Tensor = Any
 
@@ -90,6 +91,8 @@ class Path(NamedTuple):
     zero: float | None
     tuned: Tuned
     head: Head
+    doubt: float = 0.0
+    """How much more evidence than usual a blend asks for before it gives the path a share."""
 
 
 class LinearSearch:
@@ -160,6 +163,19 @@ class LinearSearch:
             if loss > best * (1 + 10 / rows):
                 break
             best = min(best, loss)
+
+    def reweighted(self, candidate: Candidate) -> None:
+        """On a few spectra, fits a head that keeps only the bands that matter to a quantity."""
+        layout, training = self.layout, self.training
+        suits = layout.is_sequence and self.is_small and not sparse.issparse(candidate.table)
+        if (
+            suits
+            and training.splits
+            and not training.has_classes
+            and candidate.scaling.kind == SHRUNK
+        ):
+            ridge = ReweightedRidge(candidate.table, training, smooth=layout.placement is None)
+            self._fit(candidate._replace(name=f"{candidate.name}, in selected bands"), ridge)
 
     def _fit(
         self, candidate: Candidate, ridge: Ridge, screening: int = 0, zero: float | None = None

@@ -143,3 +143,4 @@ class RidgeStart:
         loss = next(path.tuned.loss for path in search.paths if path.name == candidate.name)
         self._best = min(self._best, (loss, candidate.table), key=lambda pair: pair[0])
         search.screened(candidate)
+        search.reweighted(candidate)

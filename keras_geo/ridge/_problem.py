@@ -34,6 +34,10 @@ class TrainingSet(NamedTuple):
     """The score of a target of 0, where heads fit the square root of the height above it."""
 
     @property
+    def has_classes(self) -> bool:
+        return self.scores.shape[1] > 1 and bool(np.isin(self.scores, (0, 1)).all())
+
+    @property
     def fitted(self) -> Matrix:
         """What a head is fitted to."""
         return self.scores if self.zero is None else np.sqrt(np.maximum(self.scores - self.zero, 0))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import linalg, sparse
+from scipy import linalg, ndimage, sparse
 from sklearn.utils.extmath import safe_sparse_dot
 from threadpoolctl import ThreadpoolController
 
@@ -19,6 +19,10 @@ _SMALL_PRODUCT = 1_000_000_000
 # A column whose screening factor is under this share of the largest is left out.
 _NEGLIGIBLE_FACTOR = 1e-3
 _MANY_ROWS = 2_000
+# The penalty of each round of reweighting, and the width of a band as a share of the columns.
+_REWEIGHTINGS, _BAND = (1e-2, 1e-3, 1e-4, 1e-5), 0.005
+# Below 1, a column that one fit passes over can still come back.
+_POWER = 0.75
 
 _controller = cache(ThreadpoolController)
 
@@ -64,9 +68,8 @@ class Ridge:
     def _system(self, split: int, screening: int) -> _System:
         rows, splits = self._rows[split], self._training.splits
         held = splits[split][1] if split < len(splits) else rows[:0]
-        if not screening:
+        if (factors := self._factors(split, screening)) is None:
             return _System(*self._plain, self._training, rows, held, None)
-        factors = np.sqrt(np.sum(self._relevance[split] ** screening, axis=0))
         kept = (
             np.flatnonzero(factors > _NEGLIGIBLE_FACTOR * factors.max())
             if factors.any()
@@ -74,6 +77,10 @@ class Ridge:
         )
         table = scale_columns(self._columns[kept].T, factors[kept])
         return _System(table, _row_products(table), self._training, rows, held, (kept, factors))
+
+    def _factors(self, split: int, screening: int) -> NDArray | None:
+        """Returns what each column is multiplied by in a split, unless all count alike."""
+        return np.sqrt(np.sum(self._relevance[split] ** screening, axis=0)) if screening else None
 
     @cached_property
     def _plain(self) -> tuple[Rows, NDArray | None]:
@@ -100,6 +107,36 @@ class Ridge:
         return relevance(covariances.reshape(*scores.shape[:2], -1), variances, squares)
 
 
+class ReweightedRidge(Ridge):
+    """Multiplies each column by the size of its weight in the fit before, a few times over.
+
+    That drops the columns which the others make needless, as the adaptive lasso does (Zou, 2006).
+
+    Args:
+        table: A dense table.
+        training: As for `Ridge`.
+        smooth: Whether neighbouring columns share their sizes, so that whole bands are kept.
+    """
+
+    def __init__(self, table: Rows, training: TrainingSet, *, smooth: bool) -> None:
+        super().__init__(table, training)
+        self._spread = table.shape[1] * _BAND if smooth else 0.0
+
+    def _factors(self, split: int, screening: int) -> NDArray:
+        rows, table = self._rows[split], self._columns.T
+        factors, kept = np.ones(table.shape[1], table.dtype), np.arange(table.shape[1])
+        for penalty in _REWEIGHTINGS:
+            scaled = table[:, kept] * factors[kept]
+            system = _System(
+                scaled, _row_products(scaled), self._training, rows, rows[:0], (kept, factors)
+            )
+            sizes = np.sum(system.head(penalty).kernel ** 2, axis=1)
+            sizes = ndimage.gaussian_filter(sizes, self._spread)
+            factors = ((sizes / (sizes.max() or 1)) ** (_POWER / 2)).astype(table.dtype)
+            kept = np.flatnonzero(factors >= _NEGLIGIBLE_FACTOR * factors.max())
+        return factors
+
+
 class _System:
     """The centred normal equations of some rows: dual if `row_products` is given."""
 
@@ -115,7 +152,7 @@ class _System:
         self._dual, self._screen = row_products is not None, screen
         # Only a head needs the table, and ten screened copies of it would fill the memory.
         self._table: Rows = None if held.size else table
-        self.dtype = table.dtype
+        self.dtype, self._rows = table.dtype, rows
         self._basis = table[held] if row_products is None else row_products[held].take(rows, axis=1)
         self._mean = np.average(training.fitted[rows], 0, training.weights[rows])
         self._shares = (training.weights[rows] / training.weights[rows].sum()).astype(table.dtype)
@@ -147,7 +184,10 @@ class _System:
         """Returns the head of a system that holds no row out."""
         kernel = solution = self._solve(penalty)
         if self._dual:
-            kernel = self._table.T @ solution
+            # The table may hold rows that were not fitted.
+            spread = np.zeros((self._table.shape[0], solution.shape[1]), solution.dtype)
+            spread[self._rows] = solution
+            kernel = self._table.T @ spread
         bias = self._mean - self._centre @ solution
         if self._screen is None:
             return Head(kernel, bias)

@@ -20,4 +20,6 @@ class Columns(Family):
 def _extend(search: Search, candidate: Candidate) -> None:
     if candidate.geometric or search.options.paths != "geometric":
         search.screened(candidate)
-        search.random_features(candidate)
+        search.reweighted(candidate)
+        if not search.is_few_labels or candidate.source.tensor is search.columns.tensor:
+            search.random_features(candidate)

@@ -24,6 +24,9 @@ class Family(ABC):
 class FilterFamily(Family):
     """A family whose features come from fixed filters along lines and circles."""
 
+    scaling = FLOORED
+    """How features of the whole row are scaled."""
+
     @abstractmethod
     def features(self, signals: Signals) -> dict[str, Tensor]:
         """Returns `(batch, nodes, channels)` tensors by name, or none where they do not suit."""
@@ -41,10 +44,10 @@ class FilterFamily(Family):
         found = search.signals.source.reach(list(tensors.values()))
         for name, features in zip(tensors, found, strict=True):
             in_place = features.tensor.shape[1] > 1
-            kind, nodes = COMMON if in_place else FLOORED, name.replace(" ", "_")
+            kind, nodes = COMMON if in_place else self.scaling, name.replace(" ", "_")
             candidate = Candidate.of(name, features, kind, nodes=nodes)
             if search.promises(candidate):
                 if len(search.training.scores) <= _SCREENED_ROWS:
                     search.screened(candidate)
-                if in_place or self.is_main(name):
+                if in_place or (self.is_main(name) and not search.is_few_labels):
                     search.random_features(candidate)

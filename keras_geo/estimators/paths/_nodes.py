@@ -36,7 +36,9 @@ class NodeMeans(Family):
             nodes = f"level{level}" if level == min(levels) else None
             name = _name(f"means at level {level}", search)
             candidate = Candidate.of(name, means, SHRUNK, nodes=nodes, bounded=True)
-            if search.promises(candidate) and search.is_small and search.options.paths != "plain":
+            # Along one series, the filters and the columns' own paths cover what more would add.
+            goes_on = search.is_small and not search.layout.is_sequence
+            if search.promises(candidate) and goes_on and search.options.paths != "plain":
                 search.screened(candidate)
                 search.random_features(candidate)
 

@@ -7,7 +7,15 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_geo.estimators._signals import GROUP, Signals, convolve, rooted, taps
+from keras_geo.estimators._signals import (
+    GROUP,
+    SHORTEST_SEQUENCE,
+    Signals,
+    as_node,
+    convolve,
+    rooted,
+    taps,
+)
 from keras_geo.estimators.paths._family import FilterFamily, Tensor
 from keras_geo.geometry import Circle, Geometry, patches
 from keras_geo.layers import Pooling
@@ -17,8 +25,6 @@ from keras_geo.preprocessing import flatten
 
 _FILTERS = 256
 _STRETCHES = 4
-# A level is coarsened while a filter of 17 taps, or of 3 x 3, still has room to move at the next.
-_SHORTEST_SEQUENCE, _SHORTEST_SIDE = 32, 8
 
 
 class Patterns(FilterFamily):
@@ -37,7 +43,7 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
     count = signals.count(_FILTERS * min(x.shape[2], 4) ** 0.5)
     local: list[Tensor] = []
     counts, strengths, motifs = [], [], []
-    for level in range(lattice.num_nodes.bit_length()):
+    for level, x in enumerate(signals.levels):
         for stride in (1, 2) if sequence and not level else (2,):
             responses = convolve(x, lattice, signals.kernel(lattice, count, stride))
             wins, amounts = Compete(GROUP)(responses)
@@ -49,19 +55,16 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
             counts += [as_share()(_average(above)), rooted(_average(wins))]
             peaks = keras.layers.GlobalMaxPooling1D("channels_last")(responses)
             strengths += [rooted(_average(amounts)), peaks]
-        if sequence and lattice.num_nodes >= _SHORTEST_SEQUENCE:
+        if sequence and lattice.num_nodes >= SHORTEST_SEQUENCE:
             motifs.append(_motifs(x, lattice, signals))
-        if max(lattice.shape) < (_SHORTEST_SEQUENCE if sequence else _SHORTEST_SIDE):
-            break
-        lattice, pooling = lattice.coarsen()
-        x = Pooling(pooling)(x)
+        lattice = lattice.coarsen()[0]
     found = {
         "patterns": counts + strengths + motifs,
         "pattern counts": counts,
         "patterns in place": local,
         "motifs": motifs,
     }
-    return {name: _as_node(parts) for name, parts in found.items() if parts}
+    return {name: as_node(parts) for name, parts in found.items() if parts}
 
 
 def _ramp(responses: Tensor, signals: Signals) -> tuple[NDArray, NDArray]:
@@ -96,8 +99,3 @@ def _stretches(x: Tensor) -> Tensor:
 
 def _average(x: Tensor) -> Tensor:
     return keras.layers.GlobalAveragePooling1D("channels_last")(x)
-
-
-def _as_node(parts: list[Tensor]) -> Tensor:
-    x = keras.layers.Concatenate()(parts) if len(parts) > 1 else parts[0]
-    return keras.layers.Reshape((1, x.shape[1]))(x)

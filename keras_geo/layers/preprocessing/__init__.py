@@ -13,7 +13,7 @@ from keras_geo.layers.preprocessing._running import (
     RunningUnstandardize,
     observe_targets,
 )
-from keras_geo.layers.preprocessing._scaling import Clip, Log, Standardize, Unstandardize
+from keras_geo.layers.preprocessing._scaling import Clip, Log, Measured, Standardize, Unstandardize
 
 __all__ = [
     "Clip",
@@ -21,6 +21,7 @@ __all__ = [
     "Impute",
     "Log",
     "LogCountsPerMillion",
+    "Measured",
     "RunningStandardize",
     "RunningUnstandardize",
     "SavitzkyGolay",
