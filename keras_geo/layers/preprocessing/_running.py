@@ -20,8 +20,9 @@ _ROUNDING = 1e-5
 _ENOUGH_ROWS = 16
 # Learned features drift. Their statistics describe the last eighth of the rows, up to this many.
 _RECENCY, _MEMORY = 8, 1_600
-# Positions count in full where the mean row has this share of the variance.
-_ALIGNED = 0.2
+# Positions count in full where the mean row has this share of the variance, and not at all below
+# the share that chance gives.
+_ALIGNED, _CHANCE = 0.2, 0.005
 
 _LAST_OUTPUT: ContextVar[tuple[Any, Any]] = ContextVar("last_output", default=(None, None))
 """A tensor of JAX's can carry no attribute, so the way from a layer to the loss is through this."""
@@ -140,20 +141,29 @@ class Deviations(RunningStandardize):
         super().build(input_shape)
         options = {"trainable": False, "aggregation": "mean"}
         self.roughness = self.add_weight((), "zeros", name="roughness", **options)
+        self.likeness = self.add_weight((), "zeros", name="likeness", **options)
 
     def call(self, inputs: Tensor, training: bool | None = None) -> Tensor:
         z = super().call(inputs, training=training)
         if training and self.trainable and inputs.shape[1] > 1:
-            share = ops.cast(ops.shape(inputs)[0], z.dtype) / ops.max(self.rows)
-            found = ops.minimum(ops.mean(ops.square(inputs[:, 1:] - inputs[:, :-1])) / 2, 1)
-            self.roughness.assign(
-                ops.stop_gradient(self.roughness + share * (found - self.roughness))
-            )
-        common = ops.mean(ops.square(self.mean))
-        aligned = common / (common + ops.mean(self.variance) + 1e-30) / _ALIGNED
+            self._observe_rows(ops.stop_gradient(inputs))
+        power = ops.mean(ops.square(self.mean)) + ops.mean(self.variance) + 1e-30
+        aligned = ops.relu(self.likeness / power - _CHANCE) / _ALIGNED
         # LiteRT's converter loses the shape of a product with exactly 0.
         weight = ops.clip(ops.sqrt(aligned), max(self.unaligned, 1e-9), 1)
         return z * ops.maximum(weight, self.white * ops.power(self.roughness, 4))
+
+    def _observe_rows(self, x: Tensor) -> None:
+        count = ops.cast(ops.shape(x)[0], x.dtype)
+        share = count / ops.max(self.rows)
+        rough = ops.minimum(ops.mean(ops.square(x[:, 1:] - x[:, :-1])) / 2, 1)
+        self.roughness.assign(self.roughness + share * (rough - self.roughness))
+        # The mean product of two different rows. The square of the mean row would count each row
+        # with itself too, and so make any few rows look aligned.
+        pairs = count * ops.mean(ops.square(ops.mean(x, 0))) - ops.mean(ops.square(x))
+        alone = ops.mean(ops.square(self.mean))
+        like = ops.where(count > 1, pairs / ops.maximum(count - 1, 1), alone)
+        self.likeness.assign(self.likeness + share * (like - self.likeness))
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "unaligned": self.unaligned, "white": self.white}
