@@ -8,7 +8,7 @@ from types import ModuleType as _ModuleType
 
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
-from keras_geo.estimators import GeoClassifier, GeoRegressor
+from keras_geo.estimators import GeoClassifier, GeoRegressor, UnfamiliarRowsWarning
 from keras_geo.evaluate import Comparison, Explanation, activations, compare, explain, weights
 from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
@@ -48,6 +48,7 @@ __all__ = [
     "MetricSpace",
     "Points",
     "Sphere",
+    "UnfamiliarRowsWarning",
     "Wiring",
     "activations",
     "as_geometry",

@@ -120,6 +120,12 @@ def fit(**options: Any) -> None:
 @_DECIMAL
 @_HEADER
 @_SHEET
+@_once(
+    "--coverage",
+    type=click.FloatRange(0, 0.999, min_open=True),
+    metavar="P",
+    help="The share of true values that the intervals or sets should hold. [default: 0.9]",
+)
 def predict(**options: Any) -> None:
     """Print predictions for DATA as CSV.
 
@@ -133,6 +139,31 @@ def predict(**options: Any) -> None:
 def compare(**options: Any) -> None:
     """Say whether a geometry helps, beside tuned baselines."""
     _run("_training", "compare", options)
+
+
+@cli.command()
+@click.argument(
+    "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), default=8501, metavar="N", help="[default: 8501]"
+)
+@click.option(
+    "--host", default="127.0.0.1", help="The address to listen on. [default: this machine only]"
+)
+@click.option(
+    "--max-body",
+    type=click.IntRange(1),
+    default=16,
+    metavar="MB",
+    help="Larger requests are refused. [default: 16]",
+)
+def serve(**options: Any) -> None:
+    """Answer HTTP requests, in TensorFlow Serving's REST protocol.
+
+    DIR is a folder from fit or `keras_geo.export`, whose new versions are taken up as they appear.
+    """
+    _run("server", "serve", options)
 
 
 @cli.command()

@@ -12,6 +12,7 @@ import pandas as pd
 from scipy import sparse
 
 from keras_geo._data import Indices, RowPlan, Rows, blocks, measure
+from keras_geo.estimators._conformal import HeldOut, nested_errors
 from keras_geo.estimators._search import Options, Search
 from keras_geo.estimators.paths import FAMILIES
 from keras_geo.geometry import Geometry
@@ -35,6 +36,7 @@ class Ensemble(NamedTuple):
     nodes: keras.Model
     """From the input to the derived features, as `(batch, nodes, channels)`."""
     paths: pd.DataFrame
+    held_out: HeldOut | None = None
 
 
 def fit_ensemble(
@@ -62,6 +64,7 @@ def fit_ensemble(
     nodes = min((p for p in search.paths if p.nodes), key=lambda path: path.tuned.loss).nodes
     paths = [p for p in search.paths if options.paths != ("plain" if p.geometric else "geometric")]
     tried, shares = len(paths), blend([path.tuned.held_out for path in paths], training)
+    held = plan.sample
     if len(plan.sample) < len(plan.rows):
         # The first path is plain ridge, whose worth a sample of very sparse rows may not show.
         kept = [
@@ -82,12 +85,14 @@ def fit_ensemble(
         _output(paths[index], (gains, offsets, reach), shares[index], f"path_{number}")
         for number, index in enumerate(order[: np.count_nonzero(shares)], 1)
     ]
+    errors = nested_errors([path.tuned.held_out for path in paths], training, targets, tried)
     task = Task(targets.classes, targets.values.shape[1], (), targets.statistics)
     assert nodes is not None
     return Ensemble(
         keras.Model(inputs, task.finish(outputs), name="keras_geo"),
         keras.Model(inputs, nodes.tensor, name=nodes.name),
         _describe(paths, shares, training),
+        HeldOut(held[training.held], errors),
     )
 
 

@@ -4,7 +4,6 @@ import math
 from functools import reduce
 from typing import Any, ClassVar, Self
 
-import keras
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
@@ -29,16 +28,20 @@ from keras_geo._data import (
 )
 from keras_geo.estimators._assembly import fit_ensemble
 from keras_geo.estimators._choice import choose_geometry, is_learned, reads_target, usable_paths
+from keras_geo.estimators._conformal import Conformal
+from keras_geo.estimators._familiarity import Familiarity, warn_of
 from keras_geo.estimators._network import fit_network
+from keras_geo.estimators._running import Answers, run
 from keras_geo.estimators._search import Options
 from keras_geo.geometry import Layout
 from keras_geo.linear import Labels, Quantities, Targets
 from keras_geo.networks import TrainingData
-from keras_geo.preprocessing import DERIVATIVES, Evaluator, read_steps
+from keras_geo.preprocessing import DERIVATIVES, read_steps
 from keras_geo.ridge import limit_threads
 
 _LEAST_SHARE = 0.02
 """What "balanced" adds to the share of a class with one row. With n rows it adds an nth of it."""
+_TOO_OLD = "This estimator was saved in format 1, which does not keep {}. Fit it again."
 
 
 class _Estimator(TransformerMixin, BaseEstimator):
@@ -127,18 +130,33 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 ensemble = fit_network(geometry, depth, data, targets, options, random)
             else:
                 ensemble = fit_ensemble(geometry, data, targets, options, random)
+            familiarity = Familiarity.of(ensemble.model, data, groups)
         self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
         self.__dict__.update(fitted)
         self.n_features_in_, self.n_outputs_ = table.rows.shape[1], y.shape[1]
         self.geometry_ = geometry
-        self.model_, self.node_model_, self.paths_ = ensemble
+        self.model_, self.node_model_, self.paths_, held_out = ensemble
+        self.familiarity_: Familiarity | None = familiarity
+        self.conformal_ = held_out and Conformal.of(held_out, plan.weights, groups)
         return self
+
+    def unfamiliarity(self, X: Any) -> NDArray[np.float64]:
+        """Returns a number for each row, which is above 1 if it is unlike the training rows.
+
+        It combines Hotelling's T², the Q residual and the row's shape, with limits that about 1%
+        of ordinary rows exceed. `predict` gives an `UnfamiliarRowsWarning` for such rows.
+        """
+        found = assess(self, X).unfamiliarity
+        if found is None:
+            raise ValueError(_TOO_OLD.format("what its training rows were like"))
+        return found
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Returns derived features: the activations at the nodes of the best geometric path."""
-        return self._run("node_model_", X)
+        rows = self._read_like_fit(X)
+        return run(self.node_model_, rows).outputs.reshape(rows.shape[0], -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Returns the names of the columns that `transform` gives."""
@@ -152,10 +170,24 @@ class _Estimator(TransformerMixin, BaseEstimator):
             nodes = [f"{node}_{channel}" for node in nodes for channel in range(channels)]
         return np.array(nodes, object)
 
-    def _run(self, attribute: str, X: Any) -> NDArray[np.float32]:
-        rows = self._read_like_fit(X)
-        model: keras.Model = getattr(self, attribute)
-        return Evaluator(model.input, [model.output])(rows, pad=True)[0]
+    def _outputs(self, X: Any) -> NDArray[np.float64]:
+        """Returns the model's flat outputs, and warns of unfamiliar rows."""
+        outputs, unfamiliarity = assess(self, X)
+        if unfamiliarity is not None:
+            warn_of(unfamiliarity)
+        return outputs.reshape(len(outputs), -1).astype(np.float64)
+
+    @property
+    def _conformal(self) -> Conformal:
+        check_is_fitted(self)
+        if self.familiarity_ is None:
+            raise ValueError(_TOO_OLD.format("its held-out errors"))
+        if self.conformal_ is None:
+            raise ValueError(
+                'With `paths="network"` no row is held out, so the errors on new rows are unknown. '
+                "For intervals and sets, fit with other `paths`."
+            )
+        return self.conformal_
 
     def _read_like_fit(self, X: Any) -> Rows:
         """Returns the flat rows of X, with the columns that `fit` saw."""
@@ -235,6 +267,8 @@ class GeoClassifier(ClassifierMixin, _Estimator):
         node_model_: The Keras model behind `transform`.
         paths_: A data frame of the paths that were tried, with each one's `share` of the model
             and its held-out `loss`, where 1 is that of guessing.
+        familiarity_: What `unfamiliarity` compares rows with.
+        conformal_: The held-out errors behind `predict_set` and `predict_interval`.
 
     Example:
         >>> X = np.random.default_rng(0).normal(size=(60, 20))
@@ -273,7 +307,7 @@ class GeoClassifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Any) -> Any:
         """Returns calibrated `(rows, classes)` probabilities, or a list for several targets."""
-        flat = self._run("model_", X).astype(np.float64)
+        flat = self._outputs(X)
         by_target = flat.reshape(len(flat), self.n_outputs_, -1).swapaxes(0, 1)
         classes = self.classes_ if self.n_outputs_ > 1 else [self.classes_]
         parts = [p[:, : len(names)] for p, names in zip(by_target, classes, strict=True)]
@@ -287,6 +321,17 @@ class GeoClassifier(ClassifierMixin, _Estimator):
             return self.classes_[np.argmax(probabilities * self.decision_weights_, axis=1)]
         parts = zip(self.classes_, probabilities, self.decision_weights_, strict=True)
         return np.column_stack([classes[np.argmax(p * w, axis=1)] for classes, p, w in parts])
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
+        """Marks the classes that each row may have: `(rows, classes)`, or a list for each target.
+
+        By conformal prediction, the set holds the true class for about `coverage` of new rows
+        that are like the training rows. It is empty where no class is probable enough.
+        """
+        conformal, flat = self._conformal, self._outputs(X)
+        sets = conformal.sets(flat.reshape(len(flat), self.n_outputs_, -1), coverage)
+        parts = [sets[:, k, : len(names)] for k, names in enumerate(per_target(self)[0])]
+        return parts if self.n_outputs_ > 1 else parts[0]
 
     def _weights(self, sample_weight: Any, y: NDArray) -> NDArray[np.float64]:
         weights = super()._weights(sample_weight, y)
@@ -325,14 +370,28 @@ class GeoRegressor(RegressorMixin, _Estimator):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Returns one value per row, or `(rows, targets)` for several targets."""
-        values = self._run("model_", X).astype(np.float64)
+        values = self._outputs(X)
         return values if self.n_outputs_ > 1 else values[:, 0]
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Returns lower and upper bounds: `(rows, 2)`, or `(rows, targets, 2)` for several.
+
+        By conformal prediction, they hold the true value for about `coverage` of new rows that
+        are like the training rows. They are infinite if too few rows were held out to tell.
+        """
+        return self._conformal.intervals(self.predict(X), coverage)
 
     def _encode(self, y: NDArray, weights: NDArray) -> tuple[NDArray, dict[str, Any]]:
         return read_quantities(y), {}
 
     def _targets(self, values: NDArray, rows: Indices) -> Targets:
         return Quantities(values, rows)
+
+
+def assess(estimator: Any, X: Any) -> Answers:
+    """Returns the outputs of an estimator's model and each row's unfamiliarity, with no warning."""
+    rows = estimator._read_like_fit(X)
+    return run(estimator.model_, rows, estimator.familiarity_)
 
 
 def per_target(estimator: Any) -> tuple[list[NDArray], list[NDArray]]:

@@ -81,7 +81,7 @@ class Search(LinearSearch):
             return
         table, x = candidate.table, candidate.scaling.tensor
         count = min(_COMPONENTS, *table.shape, max(16, _PROJECTION_WEIGHTS // table.shape[1]))
-        sizes, directions = _principal_axes(table, count, int(self.random.integers(2**31)))
+        sizes, directions = principal_axes(table, count, int(self.random.integers(2**31)))
         # Weighting components by their singular value to the power 1/8 spends fewer units on noise.
         weights = (sizes / max(sizes[0], 1e-30)) ** 0.125
         spread = max(np.linalg.norm(sizes * weights) / math.sqrt(table.shape[0]), 1e-6)
@@ -103,7 +103,7 @@ def _short(weights: NDArray) -> NDArray[np.float32]:
     return (weights.astype(np.float32).view(np.int32) & -65536).view(np.float32)
 
 
-def _principal_axes(table: Rows, count: int, seed: int) -> tuple[NDArray, NDArray]:
+def principal_axes(table: Rows, count: int, seed: int) -> tuple[NDArray, NDArray]:
     """Returns the largest singular values and their right vectors."""
     if sparse.issparse(table) or not table.shape[0] <= min(FEW_ROWS, table.shape[1] / 4):
         return randomized_svd(table, count, n_iter=1, random_state=seed)[1:]

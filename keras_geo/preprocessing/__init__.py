@@ -8,6 +8,7 @@ from keras_geo.preprocessing._features import (
     batch_size,
     dense,
     flatten,
+    widest,
     with_weights,
 )
 from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
@@ -58,5 +59,6 @@ __all__ = [
     "preprocess",
     "read_steps",
     "suits_log",
+    "widest",
     "with_weights",
 ]

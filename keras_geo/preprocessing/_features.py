@@ -54,31 +54,29 @@ class Evaluator:
         self._shape = (batch_size(self._function), *source.shape[1:])
         self._graph: Any = None
 
-    def __call__(self, rows: Rows, *, keep_sparse: bool = False, pad: bool = False) -> list[Rows]:
+    def __call__(self, rows: Rows, *, keep_sparse: bool = False) -> list[Rows]:
         """Returns one table for each tensor.
 
         Args:
             rows: Only a batch of them is dense at a time.
             keep_sparse: Whether results are sparse matrices, if the rows and they are sparse.
-            pad: Whether to pad each batch to one size, so that a row's rounding does not depend
-                on which rows come with it.
         """
         keep_sparse = keep_sparse and sparse.issparse(rows)
         with float32():
             batches = [
                 [_as_sparse(block) if keep_sparse else block for block in results]
-                for results in self._batches(rows, pad)
+                for results in self._batches(rows)
             ]
         return [_stack(blocks) for blocks in zip(*batches, strict=True)]
 
-    def _batches(self, rows: Rows, pad: bool) -> Iterator[list[NDArray]]:
+    def _batches(self, rows: Rows) -> Iterator[list[NDArray]]:
         size = self._shape[0]
         if self._graph is None and rows.shape[0] > EAGER_BATCHES * size:
             self._graph = traced(self._function, self._shape)
         for start in range(0, rows.shape[0], size):
             batch = as_dense(rows[start : start + size])
             count = len(batch)
-            if count < size and (pad or self._graph):
+            if count < size and self._graph:
                 batch = np.pad(batch, [(0, size - count), (0, 0)], "edge")
             x = keras.ops.convert_to_tensor(batch.reshape(-1, *self._shape[1:]))
             results = (self._graph or self._function)(x)
@@ -87,9 +85,13 @@ class Evaluator:
 
 def batch_size(function: keras.Function) -> int:
     """Returns how many rows keep the largest tensor on the way near the size of a cache."""
+    return int(np.clip(1 << (_BATCH_VALUES // widest(function)).bit_length(), 4, 256))
+
+
+def widest(function: keras.Function) -> int:
+    """Returns how many values a row has in the largest tensor on the way."""
     outputs = keras.tree.flatten([operation.output for operation in function.operations])
-    widest = max(math.prod(tensor.shape[1:]) for tensor in outputs)
-    return int(np.clip(1 << (_BATCH_VALUES // widest).bit_length(), 4, 256))
+    return max(math.prod(tensor.shape[1:]) for tensor in outputs)
 
 
 def flatten(x: Tensor) -> Tensor:

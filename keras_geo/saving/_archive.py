@@ -18,7 +18,7 @@ import pandas as pd
 from sklearn.utils.validation import check_is_fitted
 
 from keras_geo._formats import FORMAT_VERSION, check_intact, reading
-from keras_geo.estimators import GeoClassifier, GeoRegressor, per_target
+from keras_geo.estimators import Conformal, Familiarity, GeoClassifier, GeoRegressor, per_target
 from keras_geo.geometry import Geometry, geometry_from_config, geometry_to_config
 from keras_geo.learn import Mapper
 from keras_geo.saving._allowed import check_classes
@@ -116,6 +116,8 @@ def _estimator_config(estimator: Any) -> dict[str, Any]:
         "classes": [[names.dtype.str, _write("classes_", names)] for names in classes],
         "decision_weights": _write("decision_weights_", weights),
         "paths": estimator.paths_.to_dict("list"),
+        "familiarity": estimator.familiarity_ and estimator.familiarity_.to_config(),
+        "conformal": estimator.conformal_ and estimator.conformal_.to_config(),
     }
 
 
@@ -140,6 +142,9 @@ def _estimator(config: dict[str, Any], geometry: Geometry, both: keras.Model) ->
         and len(estimator._names or ()) in (0, estimator.n_features_in_),
         "The stored names do not fit the stored model",
     )
+    rows, errors = config.get("familiarity"), config.get("conformal")
+    estimator.familiarity_ = rows and Familiarity.from_config(rows, estimator.n_features_in_)
+    estimator.conformal_ = errors and Conformal.from_config(errors, estimator.n_outputs_)
     return estimator
 
 

@@ -20,7 +20,7 @@ from keras_geo.saving._migrations import RECORD
 
 REPORT = "report.html"
 
-_ESTIMATOR, _RECORD = "estimator.kgeo", "fit.json"
+RECORD_FILE, _ESTIMATOR = "fit.json", "estimator.kgeo"
 # What a record from format 1 lacks.
 _DEFAULTS = {"target": None, "header": None}
 
@@ -35,7 +35,7 @@ def reserved(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
     try:
         tempfile.TemporaryFile(dir=folder).close()
-        if (folder / _RECORD).exists():
+        if (folder / RECORD_FILE).exists():
             raise ValueError(f"{folder} is one version of a model. Pass the folder above it.")
         yield
     except BaseException:
@@ -60,21 +60,33 @@ def write_version(folder: Path, models: dict[str, Fitted]) -> list[Path]:
 
 def read_version(folder: Path) -> list[tuple[Path, Any, dict[str, Any]]]:
     """Returns each target's folder, estimator and record, in a version or in a folder's latest."""
-    versions = [path.parent for path in folder.glob(f"*/{_RECORD}") if path.parent.name.isdecimal()]
+    versions = [
+        path.parent for path in folder.glob(f"*/{RECORD_FILE}") if path.parent.name.isdecimal()
+    ]
     version = max(versions, key=lambda path: int(path.name), default=folder)
-    try:
-        stored = json.loads((version / _RECORD).read_text("utf-8"))
-    except (FileNotFoundError, ValueError):
-        raise ValueError(
-            f"{version} holds no readable {_RECORD}. Pass a folder that `keras-geo fit` wrote."
-        ) from None
-    with reading(str(version), stored, RECORD) as record:
+    with _record(version) as record:
         if "models" not in record:
             return [(version, load(version / _ESTIMATOR), {**_DEFAULTS, **record})]
+    return [model for target in target_folders(version) for model in read_version(target)]
+
+
+def target_folders(version: Path) -> list[Path]:
+    """Returns the folder of each target, in a version for several."""
+    with _record(version) as record:
         names = record["models"]
         is_sound = names and all(re.fullmatch(r"\w+", name) for name in names)
         check_intact(is_sound, f"{version} lists no folders of its own")
-        return [model for name in names for model in read_version(version / name)]
+        return [version / name for name in names]
+
+
+def _record(version: Path) -> contextlib.AbstractContextManager[dict[str, Any]]:
+    try:
+        stored = json.loads((version / RECORD_FILE).read_text("utf-8"))
+    except (FileNotFoundError, ValueError):
+        raise ValueError(
+            f"{version} holds no readable {RECORD_FILE}. Pass a folder that `keras-geo fit` wrote."
+        ) from None
+    return reading(str(version), stored, RECORD)
 
 
 def _write_models(folder: Path, models: dict[str, Fitted]) -> list[Path]:
@@ -106,4 +118,4 @@ def _write_model(
 
 def _write_record(version: Path, record: dict[str, Any]) -> None:
     text = json.dumps({"version": FORMAT_VERSION, **record}, indent=2)
-    (version / _RECORD).write_text(text, "utf-8")
+    (version / RECORD_FILE).write_text(text, "utf-8")

@@ -29,9 +29,7 @@ def serving_calls(model: keras.Model, *, split_all: bool) -> dict[keras.Layer, C
         if layer.built and not layer._layers:
             call = layer.serving_call() if type(layer) is MaskedDense else layer.call
             split = split_all or not (isinstance(layer, MaskedDense) and layer.trainable)
-            calls[layer] = (
-                _exact_dense(layer) if _is_plain_dense(layer) else _splitting(call, split)
-            )
+            calls[layer] = _exact_dense(layer) if _is_plain_dense(layer) else splitting(call, split)
     return calls
 
 
@@ -53,7 +51,9 @@ def has_own_weights(layer: keras.Layer) -> bool:
     return type(layer) is MaskedDense or _is_plain_dense(layer)
 
 
-def _splitting(call: Call, split: bool) -> Call:
+def splitting(call: Call, split: bool) -> Call:
+    """Returns `call`, with its products split into exact ones or not."""
+
     def wrapped(*args: Any, **kwargs: Any) -> Any:
         token = SPLIT_PRODUCTS.set(split)
         try:

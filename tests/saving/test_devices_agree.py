@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import keras_geo as kg
-from keras_geo.saving import _export
+from keras_geo.saving import _signature
 from tests.support import cloud, needs_tensorflow, normal
 from tests.tables import spectra
 
@@ -86,8 +86,8 @@ def test_rounded_products_move_no_prediction_by_a_hundredth_of_the_deviation(fit
 
 
 def test_plain_products_would_move_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(_export, "replaced", lambda calls, real=_export.replaced: real({}))
-    monkeypatch.setattr(_export, "has_own_weights", lambda layer: False)
+    monkeypatch.setattr(_signature, "replaced", lambda calls, real=_signature.replaced: real({}))
+    monkeypatch.setattr(_signature, "has_own_weights", lambda layer: False)
     X, y = spectra(100)
     version = kg.export(FITS["spectra"](X[:70], y[:70]), tmp_path / "model")
     moved = served(rounded_copy(version, tmp_path / "TF32", 13), X) - served(version, X)
@@ -103,7 +103,7 @@ def test_a_classifiers_numeric_part_has_an_alias_and_compiles(tmp_path):
     options = tf.saved_model.LoadOptions(experimental_load_function_aliases=True)
     saved = tf.saved_model.load(kg.export(fitted, tmp_path), options=options)
     [numeric] = saved.function_aliases["tpu_func"]
-    assert [output.dtype for output in numeric.outputs] == [tf.float32]
+    assert [output.dtype for output in numeric.outputs] == [tf.float32] * 2
     compiled = tf.function(lambda x: saved.serve(x)["probabilities"], jit_compile=True)
     np.testing.assert_allclose(compiled(X), fitted.predict_proba(X), atol=1e-4)
 
