@@ -97,7 +97,7 @@ def _columns(estimator: Any, X: pd.DataFrame, coverage: float | None) -> list[_C
 def _answer(models: list[Any], X: pd.DataFrame, coverage: float | None) -> tuple[list[Any], int]:
     """Returns the name and the values of each column, and the number of unfamiliar rows."""
     is_empty, is_unfamiliar = X.isna().to_numpy().all(axis=1), np.zeros(len(X), bool)
-    first, last = [], []
+    first, last = list[Any](), list[Any]()
     for _, estimator, record in models:
         target = f"_{record['target']}" * (len(models) > 1)
         for kind, values, ending in _columns(estimator, X, coverage):

@@ -38,7 +38,7 @@ class Conformal(NamedTuple):
     A quantity's error is its absolute residual, and a class's is 1 less its probability.
     """
 
-    limits: NDArray[np.float64]
+    limits: NDArray
 
     @staticmethod
     def of(held: HeldOut, weights: Matrix, groups: Indices | None) -> Conformal:

@@ -109,8 +109,9 @@ class Familiarity(NamedTuple):
     def from_config(config: Config, size: int) -> Familiarity:
         """Reverses `to_config`, for rows of `size` values."""
         reference = Reference(*(array_from_config(config[name]) for name in Reference._fields))
-        limits = (array_from_config(config[name]) for name in Familiarity._fields[1:3])
-        found = Familiarity(reference, *limits, *(config[name] for name in Familiarity._fields[3:]))
+        medians, margins = (array_from_config(config[name]) for name in ("medians", "margins"))
+        numbers = (config[name] for name in Familiarity._fields[3:])
+        found = Familiarity(reference, medians, margins, *numbers)
         try:
             is_sound = found.score(*np.zeros((2, 1, size), np.float32)).shape == (1,)
         except ValueError:

@@ -130,8 +130,8 @@ def _skew(x: Tensor, xp: Any) -> Tensor:
 def _standardizer(x: NDArray) -> tuple[NDArray, NDArray]:
     """Returns each column's mean and scale. One that hardly varies is not amplified without end."""
     found = measure(_flat(x, np))
-    parts = found.mean, found.deviation + found.typical / 10
-    return tuple(np.float32(parts).reshape(2, *x.shape[1:]))
+    parts = np.array([found.mean, found.deviation + found.typical / 10], np.float32)
+    return parts[0].reshape(x.shape[1:]), parts[1].reshape(x.shape[1:])
 
 
 def _discriminant(rows: NDArray) -> NDArray:

@@ -102,7 +102,7 @@ class LoadedVersion:
 
 
 def _signature_def(folder: Path) -> dict[str, Any]:
-    from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
+    from google.protobuf.json_format import MessageToDict
     from tensorflow.core.protobuf.saved_model_pb2 import SavedModel
 
     [graph] = SavedModel.FromString((folder / _GRAPH).read_bytes()).meta_graphs

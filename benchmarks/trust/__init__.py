@@ -1,0 +1,1 @@
+"""How far a prediction can be trusted: flags, coverage, and the server under load."""
