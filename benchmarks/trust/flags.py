@@ -19,6 +19,7 @@ def faults(train, new):
         "Flat": np.zeros_like(new) + new.mean(axes, keepdims=True),
         "Reversed": new[..., ::-1],
         "Mostly empty": np.where(random.random(new.shape) < 0.7, np.nan, new),
+        "Mostly zero": np.where(random.random(new.shape) < 0.7, 0, new),
         "Noise": random.normal(train.mean(0), train.std(0), new.shape),
     }
 

@@ -80,13 +80,17 @@ class Reference(NamedTuple):
             return xp.stack([within, off], 1)
         flat, floor = _flat(x, xp), _TINY * float(self.scale.mean())
         centred = flat - xp.mean(flat, 1, keepdims=True)
-        spread, size = log_rms(centred, floor), log_rms(z)
+        spread, size, level = log_rms(centred, floor), log_rms(z), xp.mean(z, 1)
         found = [
             within,
             off,
             # Other units. Smaller ones, and flat rows, can lie right at the mean.
             spread,
             -spread,
+            # Another zero point, and gaps that were written as zeros.
+            level,
+            -level,
+            share(xp.equal(x, 0), xp),
             # Peaks that are squashed, as by a logarithm.
             log_mean(centred, floor) - spread,
             # Noise is rougher than a signal, lies off the axes, and is negative as counts are not.

@@ -1,6 +1,7 @@
 """Finds the latest export in a folder, and runs its SavedModels."""
 
 import json
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -62,9 +63,10 @@ class LoadedVersion:
                 self(np.zeros((1, *self.shape), self.dtype))  # The first call is the slow one.
         except Exception as error:
             # What TensorFlow raises depends on the byte that is wrong.
+            cause = textwrap.shorten(f"{type(error).__name__}: {error}", 150)
             raise ValueError(
-                f"{version} cannot be served ({type(error).__name__}: {str(error)[:200]}). It is "
-                "damaged, or keras_geo did not write it: export the model again."
+                f"{version} cannot be served ({cause}). It is incomplete or damaged, or keras_geo "
+                "did not write it: export the model again."
             ) from error
         outputs = {
             key + ending: tensor

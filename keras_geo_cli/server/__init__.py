@@ -3,7 +3,9 @@
 from importlib.util import find_spec
 
 if not (find_spec("starlette") and find_spec("uvicorn")):
-    raise ImportError('`serve` needs Starlette and Uvicorn. Run `pip install "keras-geo[serve]"`.')
+    raise ImportError(
+        '`serve` needs Starlette and Uvicorn. Install the `serve` extra: `pip install ".[serve]"`.'
+    )
 
 from keras_geo_cli.server._http import serve
 

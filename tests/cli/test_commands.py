@@ -66,7 +66,7 @@ def test_predict_remembers_fit_and_every_stored_form_agrees(study):
     folder, _, _, counts, y = study
     counts.iloc[::-1].T.assign(extra="note").T.to_csv(folder / "new.tsv", sep="\t")
     table = predictions(folder / "model", folder / "new.tsv")
-    assert list(table) == ["sample", "prediction", "probability_+ve", "probability_well"]
+    assert list(table)[:4] == ["sample", "prediction", "probability_+ve", "probability_well"]
     assert table["sample"].tolist()[:2] == ["'=cmd()", "s1"]
     assert table["prediction"].tolist() == np.array(["'+ve", "well"])[y].tolist()
     version = folder / "model" / "1"
@@ -76,7 +76,29 @@ def test_predict_remembers_fit_and_every_stored_form_agrees(study):
     saved = tf.saved_model.load(version)
     served = saved.signatures["serving_default"](features=rows)["probabilities"]
     for chances in (served, keras.models.load_model(version / "model.keras")(rows)):
-        np.testing.assert_allclose(chances, table.iloc[:, 2:], atol=1e-5)
+        np.testing.assert_allclose(chances, table.iloc[:, 2:4], atol=1e-5)
+
+
+def test_predict_gives_sets_and_counts_unfamiliar_rows_but_no_empty_one(study):
+    folder, _, _, counts, _ = study
+    new = counts.iloc[:, :6].assign(s1=counts["s1"] * 1000, s2=np.nan)
+    new.to_csv(folder / "odd.csv", index_label="gene")
+    with pytest.warns(UserWarning, match="no values"):
+        result = CliRunner().invoke(cli, ["predict", f"{folder}/model", f"{folder}/odd.csv"])
+    assert "unlike the training rows: 1 of 6" in result.stderr
+    table = pd.read_csv(io.StringIO(result.stdout), index_col=0)
+    assert table.loc["s2"].isna().all()
+    table, rows = table.drop("s2"), new.T.drop("s2")
+    [(version, estimator, _)] = saving.read_version(folder / "model/1")
+    scores = estimator.unfamiliarity(rows)
+    np.testing.assert_allclose(table["unfamiliarity"], scores, atol=0.01)
+    with pytest.warns(kg.UnfamiliarRowsWarning):
+        sets = estimator.predict_set(rows)
+    expected = ["; ".join(estimator.classes_[row]) for row in sets]
+    assert table["set"].fillna("").str.lstrip("'").tolist() == expected
+    served = saving.LoadedVersion(version)(rows.to_numpy("f"))
+    np.testing.assert_array_equal(served["sets"], sets)
+    np.testing.assert_allclose(served["unfamiliarity"], scores, 1e-3, 1e-3)
 
 
 def test_a_second_fit_adds_a_version_with_the_same_answers(study):
@@ -107,7 +129,7 @@ def test_wavelengths_give_a_line_and_compare_a_verdict(tmp_path):
     assert "Geometry: Line(10)" in printed
     assert "Verdict: does not help" in printed
     found = predictions(tmp_path / "m", tmp_path / "spectra.csv")
-    np.testing.assert_allclose(found, np.column_stack([range(30), table["fat"]]), atol=0.05)
+    np.testing.assert_allclose(found.iloc[:, :2], np.c_[range(30), table["fat"]], atol=0.05)
 
 
 @pytest.fixture(scope="module")
@@ -144,11 +166,28 @@ def test_each_target_has_a_model_from_its_own_rows(constituents):
         "prediction_grade",
         "probability_grade_high",
         "probability_grade_low",
+        "lower_fat, %",
+        "upper_fat, %",
+        "unfamiliarity_fat, %",
+        "set_grade",
+        "unfamiliarity_grade",
     ]
     np.testing.assert_allclose(table["prediction_fat, %"], targets["fat, %"], atol=0.05)
     assert np.mean(table["prediction_grade"] == targets["grade"]) > 0.85
     alone = predictions(folder / "m/1/fat", folder / "a.csv")
     np.testing.assert_allclose(alone["prediction"], targets["fat, %"], atol=0.05)
+
+
+def test_several_targets_are_served_together_and_bounded_as_asked(constituents):
+    folder = constituents[0]
+    rows = pd.read_csv(folder / "a.csv", index_col=0).iloc[:, :20]
+    served = saving.LoadedVersion(saving.latest_export(folder / "m"))(rows.to_numpy("f"))
+    usual = predictions(folder / "m", folder / "a.csv")
+    bounds = ["lower_fat, %", "upper_fat, %"]
+    np.testing.assert_allclose(served["intervals_fat"][:, 0], usual[bounds], atol=1e-4)
+    assert served["labels_grade"].astype(str).tolist() == usual["prediction_grade"].tolist()
+    narrow = predictions(folder / "m", folder / "a.csv", "--coverage", 0.5)
+    assert np.all(np.diff(narrow[bounds]) < np.diff(usual[bounds]))
 
 
 def test_a_full_disk_is_one_message_and_leaves_no_targets_model(study, tmp_path):

@@ -33,7 +33,8 @@ def test_an_estimator_keeps_its_answers_names_and_parameters(estimator, tmp_path
     loaded = kg.load(tmp_path / "e.kgeo")
     assert repr(loaded) == repr(estimator)
     assert vars(loaded).keys() == vars(estimator).keys()
-    for method in ("predict", "transform"):
+    bounds = "predict_set" if hasattr(estimator, "classes_") else "predict_interval"
+    for method in ("predict", "transform", "unfamiliarity", bounds):
         np.testing.assert_array_equal(
             getattr(loaded, method)(X.iloc[:, ::-1]), getattr(estimator, method)(X)
         )
@@ -86,6 +87,17 @@ def test_a_truncated_file_is_refused(tmp_path):
     kg.save(kg.Line(3), path)
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ValueError, match="damaged"):
+        kg.load(path)
+
+
+@pytest.mark.parametrize("part", ["familiarity", "conformal"])
+def test_limits_from_another_model_are_refused(part, tmp_path):
+    (X, y), path = shifted(20, 4), tmp_path / "e.kgeo"
+    fitted = kg.GeoRegressor(paths="plain", width=0.01).fit(X, y)
+    other = kg.GeoRegressor(paths="plain", width=0.01).fit(X[:, :3], X[:, :2])
+    setattr(fitted, f"{part}_", getattr(other, f"{part}_"))
+    kg.save(fitted, path)
+    with pytest.raises(ValueError, match=r"not fit the stored model.*damaged"):
         kg.load(path)
 
 

@@ -36,7 +36,12 @@ def answers(folder):
         for method in ("predict", "predict_proba", "transform"):
             if hasattr(estimator, method):
                 yield f"{path.stem}: {method}", getattr(estimator, method)(rows)
+        if estimator.familiarity_:
+            yield f"{path.stem}: unfamiliarity", estimator.unfamiliarity(rows)
+        for method in ("predict_interval", "predict_set"):
+            if estimator.conformal_ and hasattr(estimator, method):
+                yield f"{path.stem}: {method}", getattr(estimator, method)(rows, 0.83)
     predict = ["predict", str(folder / "command_line"), str(folder / "rows.csv")]
     printed = CliRunner().invoke(cli, predict, catch_exceptions=False).stdout
-    for name, column in pd.read_csv(io.StringIO(printed)).items():
+    for name, column in pd.read_csv(io.StringIO(printed), keep_default_na=False).items():
         yield f"command line: {name}", np.array(column.tolist())

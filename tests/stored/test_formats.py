@@ -9,6 +9,7 @@ import keras
 import numpy as np
 import pytest
 
+import keras_geo as kg
 from keras_geo._formats import FORMAT_VERSION
 from keras_geo.saving import read_version
 from tests.stored.answers import answers
@@ -30,6 +31,15 @@ def test_stored_files_give_their_stored_answers(folder):
             np.testing.assert_allclose(values, expected[name], 1e-3, 1e-3, err_msg=name)
         else:
             np.testing.assert_array_equal(values, expected[name], name)
+
+
+def test_an_estimator_in_format_1_says_what_it_lacks(tmp_path):
+    kg.save(kg.load(FOLDERS[0] / "classifier.kgeo"), tmp_path / "saved again.kgeo")
+    classifier = kg.load(tmp_path / "saved again.kgeo")
+    regressor = kg.load(FOLDERS[0] / "regressor.kgeo")
+    for method in (classifier.unfamiliarity, classifier.predict_set, regressor.predict_interval):
+        with pytest.raises(ValueError, match=r"format 1.*Fit it again"):
+            method(np.ones((1, method.__self__.n_features_in_)))
 
 
 def test_every_layer_and_loss_is_in_a_stored_file():
