@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -114,6 +115,14 @@ def nested_errors(
         return np.abs(outputs - truth) * targets.statistics.scale
     shape = (len(truth), targets.values.shape[1], targets.classes or 1)
     return np.sum(special.softmax(outputs.reshape(shape), axis=2) * (1 - truth.reshape(shape)), 2)
+
+
+def related_rows(groups: Indices | None, count: int, *, time_ordered: bool) -> Indices | None:
+    """Numbers the rows whose errors may be alike: a group, or else a stretch of time.
+
+    As in the method of batch means, there are as many stretches as each has rows.
+    """
+    return np.arange(count) // math.isqrt(count) if groups is None and time_ordered else groups
 
 
 def effective_size(values: NDArray, groups: Indices | None) -> float:

@@ -28,7 +28,7 @@ from keras_geo._data import (
 )
 from keras_geo.estimators._assembly import fit_ensemble
 from keras_geo.estimators._choice import choose_geometry, is_learned, reads_target, usable_paths
-from keras_geo.estimators._conformal import Conformal
+from keras_geo.estimators._conformal import Conformal, related_rows
 from keras_geo.estimators._familiarity import Familiarity, warn_of
 from keras_geo.estimators._network import fit_network
 from keras_geo.estimators._running import Answers, run
@@ -130,7 +130,8 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 ensemble = fit_network(geometry, depth, data, targets, options, random)
             else:
                 ensemble = fit_ensemble(geometry, data, targets, options, random)
-            familiarity = Familiarity.of(ensemble.model, data, groups)
+            units = related_rows(groups, len(y), time_ordered=self.time_ordered)
+            familiarity = Familiarity.of(ensemble.model, data, units)
         self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
@@ -139,7 +140,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
         self.geometry_ = geometry
         self.model_, self.node_model_, self.paths_, held_out = ensemble
         self.familiarity_: Familiarity | None = familiarity
-        self.conformal_ = held_out and Conformal.of(held_out, plan.weights, groups)
+        self.conformal_ = held_out and Conformal.of(held_out, plan.weights, units)
         return self
 
     def unfamiliarity(self, X: Any) -> NDArray[np.float64]:
