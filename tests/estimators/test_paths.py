@@ -3,13 +3,16 @@
 import keras
 import numpy as np
 import pytest
-from scipy import linalg, ndimage, optimize
+from scipy import linalg, ndimage, optimize, signal
+from scipy.spatial import distance
 
 import keras_geo as kg
-from keras_geo.estimators import _assembly, paths
+from keras_geo.estimators import paths
+from keras_geo.layers.bands import BandCovariance, Tangent
 from keras_geo.layers.responses import Compete, LogCovariance
+from keras_geo.layers.shapelets import Shapelets
 from keras_geo.linear import blend
-from keras_geo.ridge import TrainingSet
+from keras_geo.ridge import ReweightedRidge, Ridge, TrainingSet
 from tests.support import cloud, normal
 from tests.tables import motifs
 
@@ -21,6 +24,62 @@ def test_log_covariance_is_the_eighth_root_of_the_floored_covariance():
         floored = covariance / np.trace(covariance) + 0.02 / 4 * eye
         expected = 8 * (linalg.fractional_matrix_power(floored, 1 / 8) - eye)
         np.testing.assert_allclose(found, expected + np.log(np.trace(covariance)) * eye, atol=2e-3)
+
+
+@pytest.mark.parametrize("length", [64, 700])
+def test_band_covariances_weigh_the_cross_spectrum_by_triangles(length):
+    x, size = normal(2, length, 3) + 5, min(length, 512)
+    frames = np.stack([x[:, :size], x[:, -size:]][: 1 + (length > size)], 1)
+    frames = (frames - frames.mean(2, keepdims=True)) * signal.windows.tukey(size, 0.25)[:, None]
+    spectrum = np.fft.rfft(frames, axis=2, norm="ortho")
+    # The centres are 1, 3, 5, 7.5 and so on.
+    weights = np.interp(np.arange(size // 2 + 1), [3, 5, 7.5], [0, 1, 0])
+    expected = np.einsum("nrfa,nrfb,f->nab", spectrum, spectrum.conj(), weights).real
+    np.testing.assert_allclose(BandCovariance(0.5, 2)(x)[:, 2], expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("channels", [2, 64])
+def test_the_tangent_is_the_eighth_root_of_the_whitened_covariance(channels):
+    samples, eye = normal(1, 2, channels, 3), np.eye(channels)
+    covariances = samples @ samples.swapaxes(2, 3)
+    whitening = np.stack([eye, np.diag(np.linspace(1, 3, channels))])
+    found = np.asarray(Tangent(whitening)(covariances)).reshape(2, -1)
+    for own, matrix in zip(found, whitening @ covariances[0] @ whitening, strict=True):
+        floored = matrix / np.trace(matrix) + 0.5 / channels * eye
+        root = linalg.fractional_matrix_power(floored, 1 / 8).real
+        expected = 8 * (root - eye) + np.log(np.trace(matrix)) * eye
+        np.testing.assert_allclose(own, expected[np.triu_indices(channels)], atol=5e-3)
+
+
+def test_shapelets_give_the_least_distances_and_the_share_of_matches():
+    x, shapes, reads = normal(1, 30, 2), normal(5, 2, 3, seed=1), np.array([[1, 0, 1], [0, 1, 1.0]])
+    found = np.asarray(Shapelets(shapes, reads, np.full(3, 0.2), 0.0)(x)).reshape(3, 3)
+    for own, shape, used in zip(found.T, shapes.transpose(2, 0, 1), reads.T > 0, strict=True):
+        pairs = [(x[0, start : start + 5, used].T, shape[:, used]) for start in range(26)]
+        cosines = [
+            distance.cosine((a - a.mean(0)).ravel(), (b - b.mean(0)).ravel()) for a, b in pairs
+        ]
+        squares = [np.sum((a - b) ** 2) for a, b in pairs]
+        matches = np.clip((0.8 - np.array(cosines)) * 3 / 0.801, 0, 1)
+        expected = np.array([min(cosines), min(squares), matches.mean()])
+        np.testing.assert_allclose(own**2 - 1e-3, expected, atol=1e-4)
+
+
+def test_reweighting_finds_two_columns_that_cancel_a_larger_signal():
+    """Neither correlates with the target by itself, so screening cannot find them."""
+    X, y = normal(60, 80).astype(float), normal(60, 1, seed=1).astype(float)
+    X[:, 7] = X[:, 3] + 0.7 * y[:, 0]
+    splits = [(np.arange(50), np.arange(50, 60))]
+    training = TrainingSet(y, np.ones(60), splits)
+    ridge = ReweightedRidge(X, training, smooth=False)
+    tuned = ridge.tune()
+    assert tuned.loss < 0.01 * Ridge(X, training).tune().loss
+    expected = (np.eye(80)[7] - np.eye(80)[3]) / 0.7
+    np.testing.assert_allclose(ridge.solve(tuned.penalty).kernel[:, 0], expected, atol=0.02)
+    # The held-out targets take no part in choosing the columns.
+    other = training._replace(scores=np.vstack([y[:50], -y[50:]]))
+    systems = (ReweightedRidge(X, own, smooth=False)._system(0, 0) for own in (training, other))
+    np.testing.assert_array_equal(*(system.predict(1e-3) for system in systems))
 
 
 def test_compete_gives_each_groups_winner_and_its_strength():
@@ -56,7 +115,7 @@ def test_the_blend_minimises_the_penalised_loss_over_shares_that_sum_to_one():
 def only(family, monkeypatch, geometry, X, y):
     """Fits with the one geometric family, and the node means that `transform` needs."""
     families = [f for f in paths.FAMILIES if type(f).__name__ in ("Columns", "NodeMeans", family)]
-    monkeypatch.setattr(_assembly, "FAMILIES", families)
+    monkeypatch.setattr(paths, "FAMILIES", families)
     return kg.GeoClassifier(geometry, paths="geometric", width=0.25, random_state=0).fit(X, y)
 
 
@@ -72,6 +131,13 @@ def coupled(rows, seed=0):
     X, y = normal(rows, 40, 3, seed=seed), np.arange(rows) % 2
     X[..., 2] = X[..., 0] * (2 * y[:, None] - 1) + X[..., 2]
     return X, y
+
+
+def rhythms(rows, seed=0):
+    """A faint rhythm of any phase, whose frequency is the class. Each has the same power."""
+    X, y = normal(rows, 3, 128, seed=seed), np.arange(rows) % 2
+    angles = np.arange(128) * (0.9 + 0.3 * y[:, None]) + 9 * normal(rows, 1, seed=seed + 5)
+    return X + 0.6 * np.sin(angles)[:, None], y
 
 
 def paired(rows, seed=0):
@@ -94,6 +160,8 @@ PAIRS = kg.Groups({k: [2 * k, 2 * k + 1] for k in range(100)})
         ("Patterns", "pattern|motifs", kg.Line.from_positions(np.arange(96) ** 1.2), motifs),
         ("Covariance", "covariance", "line(40)", coupled),
         ("Covariance", "covariance", kg.Line(40) * cloud(3), coupled),
+        ("Covariance", "bands", "channels(3) * line(128)", rhythms),
+        ("RandomShapelets", "shapelets", "circle(96)", motifs),
         ("LocalLayer", "local layer", PAIRS, paired),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
