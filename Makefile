@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 GIOTTO := giotto-tda==0.6.2
 
-.PHONY: demo test test-slow test-newest lint benchmark claims networks targets gpu saved-models tutorials api
+.PHONY: demo test test-slow test-newest lint benchmark claims networks targets trust gpu saved-models tutorials api
 
 demo: .venv/ready
 	@mkdir -p output
@@ -38,6 +38,12 @@ claims: .venv-newest/ready
 
 networks: .venv-newest/ready
 	.venv-newest/bin/python -m benchmarks.networks "$(DATA)" $(ARGS)
+
+trust: .venv-newest/ready
+	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt mapie
+	.venv-newest/bin/python -m benchmarks.trust.flags "$(DATA)"
+	.venv-newest/bin/python -m benchmarks.trust.coverage "$(DATA)" --mapie $(ARGS)
+	.venv-newest/bin/python -m benchmarks.trust.server
 
 targets: .venv-newest/ready
 	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt aeon

@@ -1,7 +1,6 @@
 """Serving: export a classifier, and call it as a server would, on raw rows.
 
-This runs the SavedModel's signature. The TensorFlow Serving commands that it prints have not
-been run.
+This runs the SavedModel's signature, and prints the commands that serve it over HTTP.
 """
 
 import json
@@ -26,6 +25,5 @@ print(outputs["labels"].numpy(), outputs["probabilities"].numpy().round(2), sep=
 
 Path("request.json").write_text(json.dumps({"instances": rows.tolist()}))
 print(f"""
-tensorflow_model_server --rest_api_port=8501 --model_name=wine \\
-    --model_base_path={version.parent.resolve()}
-curl -d @request.json http://localhost:8501/v1/models/wine:predict""")
+keras-geo serve {version.parent.resolve()} --port 8501
+curl -d @request.json http://127.0.0.1:8501/v1/models/wine:predict""")
