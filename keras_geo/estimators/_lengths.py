@@ -36,7 +36,7 @@ class Equalizer(NamedTuple):
     def of(X: Any, geometry: Any) -> Equalizer | None:
         """Returns one if X is a list of series that differ in length. A `Line` sets the length."""
         is_objects = isinstance(X, np.ndarray) and X.ndim == 1 and X.dtype == object
-        is_list = isinstance(X, list | tuple) or is_objects
+        is_list = type(X) in (list, tuple) or is_objects  # A `Table` is a named tuple.
         if not is_list or len(shapes := {np.shape(row) for row in X}) < 2:
             return None
         sizes = [set(own) for own in zip(*shapes, strict=False)]
