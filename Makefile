@@ -3,7 +3,7 @@ PYTHON ?= python3
 DATA ?= ../shared/data
 GIOTTO := giotto-tda==0.6.2
 
-.PHONY: demo test test-slow test-newest lint benchmark claims networks targets trust gpu saved-models tutorials api
+.PHONY: demo test test-slow test-newest lint benchmark claims networks archives targets trust gpu saved-models tutorials api
 
 demo: .venv/ready
 	@mkdir -p output
@@ -44,6 +44,9 @@ trust: .venv-newest/ready
 	.venv-newest/bin/python -m benchmarks.trust.flags "$(DATA)"
 	.venv-newest/bin/python -m benchmarks.trust.coverage "$(DATA)" --mapie $(ARGS)
 	.venv-newest/bin/python -m benchmarks.trust.server
+
+archives: .venv-newest/ready
+	.venv-newest/bin/python -m benchmarks.archives "$(DATA)" $(ARGS)
 
 targets: .venv-newest/ready
 	.venv-newest/bin/python -m pip install -q -c .ci/newest.txt aeon

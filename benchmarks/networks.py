@@ -43,8 +43,9 @@ def read(path):
 def published(folder, column):
     for name, accuracy in pd.read_csv(folder / "published.csv", index_col=0)[column].items():
         data, X, y = read(folder / f"{name}.npz")
-        X = X if X.ndim == 2 else X.swapaxes(1, 2)
-        yield name, lambda: [Job(kg.Line(X.shape[1]), X, y, data["test"], 100 * accuracy)]  # noqa: B023
+        line = kg.Line(X.shape[-1])
+        geometry = line if X.ndim == 2 else kg.Channels(X.shape[1]) * line
+        yield name, lambda: [Job(geometry, X, y, data["test"], 100 * accuracy)]  # noqa: B023
 
 
 def spectra(folder):

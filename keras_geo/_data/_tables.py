@@ -49,7 +49,7 @@ def read_table(X: Any, *, fitted_names: tuple[str, ...] | None = None) -> Table:
     if isinstance(X, list | tuple) and len(shapes := {np.shape(row) for row in X}) > 1:
         raise ValueError(
             f"The samples of X differ in shape, such as {sorted(shapes)[:2]}. Give them one shape. "
-            "Series of unequal length are for an estimator that was fitted to a list of such series."
+            "Series of unequal length are for an estimator that was fitted to such a list."
         )
     if sparse.issparse(X):
         X = sparse.csr_array(X, copy=True)

@@ -84,7 +84,8 @@ def fit_ensemble(
         _output(paths[index], (gains, offsets, reach), shares[index], f"path_{number}")
         for number, index in enumerate(order[: np.count_nonzero(shares)], 1)
     ]
-    errors = nested_errors(paths, training, targets, tried)
+    scores, doubts = [path.tuned.held_out for path in paths], [path.doubt for path in paths]
+    errors = nested_errors(scores, training, targets, tried, doubts)
     task = Task(targets.classes, targets.values.shape[1], (), targets.statistics)
     assert nodes is not None
     return Ensemble(

@@ -7,12 +7,12 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import special, stats
 
 from keras_geo._data import Indices
 from keras_geo._formats import Config, array_from_config, array_to_config, check_intact
-from keras_geo.linear import Path, Targets, blend
+from keras_geo.linear import Targets, blend
 from keras_geo.ridge import Matrix, TrainingSet
 
 Tensor = Any
@@ -87,7 +87,11 @@ class Conformal(NamedTuple):
 
 
 def nested_errors(
-    tried_paths: list[Path], training: TrainingSet, targets: Targets, tried: int
+    held_out: list[Matrix],
+    training: TrainingSet,
+    targets: Targets,
+    tried: int,
+    doubts: ArrayLike = 0,
 ) -> Matrix:
     """Returns the errors of each fold under a blend and a calibration that the other folds chose.
 
@@ -95,18 +99,15 @@ def nested_errors(
     has many rows or no alternative, and chooses for itself.
 
     Args:
-        tried_paths: Those that the blend chose among, with their scores for `training.held`.
+        held_out: Each path's scores for `training.held`.
         training: The inner splits.
         targets: What is predicted.
         tried: The number of paths that were tried.
+        doubts: As for `blend`.
     """
     if not training.splits:
         return np.zeros((0, targets.values.shape[1]))
-    paths, doubts = (
-        np.array([p.tuned.held_out for p in tried_paths]),
-        [p.doubt for p in tried_paths],
-    )
-    splits, truth = training.splits, training.scores[training.held]
+    paths, splits, truth = np.array(held_out), training.splits, training.scores[training.held]
     folds = np.repeat(np.arange(len(splits)), [len(held) for _, held in splits])
     outputs = np.empty_like(truth)
     for fold in range(len(splits)):

@@ -30,6 +30,7 @@ MODELS = {
     "folded": lambda: built(cloud(6) * kg.Circle(9), 2, head="average"),
     "ring": lambda: built(kg.Circle(4), 2),
     "filters": lambda: built(kg.Grid(7, 8), 2, filters=kg.KleinBottle(2, 4)),
+    "blocks": lambda: built("channels(2) * line(12) + channels(3)", 2),
     "mapper": lambda: built(
         kg.from_mapper(X := grouped_columns(30, 3, 10)), 2, adapt_to=(X * 3, X[:, 0])
     ),

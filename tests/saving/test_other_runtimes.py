@@ -3,10 +3,13 @@
 import re
 from pathlib import Path
 
+import keras
 import numpy as np
 import pytest
 
 import keras_geo as kg
+from keras_geo.layers.bands import BandCovariance, Tangent
+from keras_geo.layers.shapelets import Shapelets
 from tests.saving.test_export import MODELS
 from tests.support import assert_all_close, needs_tensorflow, normal
 from tests.tables import motifs
@@ -19,7 +22,18 @@ def series_estimator():
     return estimator.fit(*motifs(30, 48)).model_
 
 
-@pytest.fixture(params=[*MODELS.values(), series_estimator], ids=[*MODELS, "estimator"])
+def bands_and_shapelets():
+    x = keras.Input((40, 2), name="features")
+    bands = BandCovariance(0.25, 2)(x)
+    bands = Tangent(np.tile(np.eye(2), (bands.shape[1], 1, 1)))(bands)
+    shapelets = Shapelets(normal(5, 2, 3), np.ones((2, 3)), np.zeros(3), 1e-4)(x)
+    return keras.Model(x, keras.layers.Concatenate()([keras.layers.Flatten()(bands), shapelets]))
+
+
+@pytest.fixture(
+    params=[*MODELS.values(), series_estimator, bands_and_shapelets],
+    ids=[*MODELS, "estimator", "bands"],
+)
 def case(request):
     model = request.param()
     x = normal(7, *model.input_shape[1:])
