@@ -62,7 +62,7 @@ def fit_ensemble(
     run_families(search)
     nodes = min((p for p in search.paths if p.nodes), key=lambda path: path.tuned.loss).nodes
     paths = [p for p in search.paths if options.paths != ("plain" if p.geometric else "geometric")]
-    tried, held = len(paths), plan.sample
+    tried, held = math.ceil(sum(1 / (1 + path.doubt) for path in paths)), plan.sample
     shares = blend([path.tuned.held_out for path in paths], training, [p.doubt for p in paths])
     if len(plan.sample) < len(plan.rows):
         # The first path is plain ridge, whose worth a sample of very sparse rows may not show.

@@ -35,6 +35,14 @@ def calibrate(
     if truth.any(0).sum() < 2:
         return _BLIND_GAIN, np.zeros(classes)
     logs = np.log(np.maximum(priors, 1e-12))
+    if (unheld := ~truth.any(0) & (priors > 0)).any():
+        # A class too rare to be held out would look impossible. It fares as the least likely other.
+        seen = truth.any(0)
+        gain, own = calibrate(predicted[:, seen], truth[:, seen], weights, priors[seen], tried)
+        as_guess = np.clip(1 - gain / _BLIND_GAIN, 0, 1) * (logs - logs[seen].min())
+        offsets = own.min() + np.where(unheld, as_guess, logs)
+        offsets[seen] = own
+        return gain, offsets
     # As in Platt's method, a few right answers do not justify certainty.
     truth = (count * truth + priors) / (count + 1)
     weights = (weights / weights.mean())[:, None]
