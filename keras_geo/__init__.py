@@ -9,7 +9,16 @@ from types import ModuleType as _ModuleType
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
 from keras_geo.estimators import GeoClassifier, GeoRegressor
-from keras_geo.evaluate import Comparison, Explanation, activations, compare, explain, weights
+from keras_geo.evaluate import (
+    Comparison,
+    Explanation,
+    Score,
+    activations,
+    compare,
+    explain,
+    score,
+    weights,
+)
 from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
     Circle,
@@ -47,6 +56,7 @@ __all__ = [
     "Mesh",
     "MetricSpace",
     "Points",
+    "Score",
     "Sphere",
     "Wiring",
     "activations",
@@ -64,6 +74,7 @@ __all__ = [
     "read_data",
     "read_geometry",
     "save",
+    "score",
     "stream_data",
     "weights",
 ]

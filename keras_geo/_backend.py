@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import keras
-from numpy.typing import NDArray
 
 Tensor = Any
 
@@ -35,19 +34,18 @@ def is_concrete(x: Tensor) -> bool:
     return bool(tf.executing_eagerly())
 
 
-def input_gradients(function: Callable[[Tensor], Tensor], directions: NDArray, x: Tensor) -> Tensor:
-    """Stacks, for each direction `d`, the gradient of `sum(function(x) * d)` at `x`."""
+def input_gradients(function: Callable[[Tensor], Tensor], x: Tensor, directions: Tensor) -> Tensor:
+    """Returns the gradient of `sum(function(x) * directions)` at `x`."""
     if keras.backend.backend() == "jax":
         import jax
 
-        y, pull_back = jax.vjp(function, x)
-        return jax.lax.map(lambda d: pull_back(keras.ops.ones_like(y) * d)[0], directions)
+        return jax.grad(lambda x: keras.ops.sum(function(x) * directions))(x)
     import tensorflow as tf
 
-    with tf.GradientTape(persistent=True, watch_accessed_variables=False) as tape:
+    with tf.GradientTape(watch_accessed_variables=False) as tape:
         tape.watch(x)
         y = function(x)
-    return tf.stack([tape.gradient(y, x, tf.ones_like(y) * d) for d in directions])
+    return tape.gradient(y, x, tf.cast(directions, y.dtype))
 
 
 @contextlib.contextmanager

@@ -21,6 +21,7 @@ from keras_geo._data._targets import (
     read_targets,
     read_weights,
 )
+from keras_geo._data._writing import as_cell, write_csv, write_tables
 
 __all__ = [
     "Indices",
@@ -29,6 +30,7 @@ __all__ = [
     "Splits",
     "Statistics",
     "Table",
+    "as_cell",
     "as_dense",
     "as_names",
     "blocks",
@@ -59,4 +61,6 @@ __all__ = [
     "sample_indices",
     "sample_rows",
     "sparse_frame",
+    "write_csv",
+    "write_tables",
 ]

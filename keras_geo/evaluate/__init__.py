@@ -3,15 +3,18 @@
 from keras_geo.evaluate._comparison import Comparison, compare
 from keras_geo.evaluate._explanation import Explanation, explain
 from keras_geo.evaluate._inspection import activations, node_names, weights
+from keras_geo.evaluate._score import Score, score
 from keras_geo.evaluate._subject import Subject
 
 __all__ = [
     "Comparison",
     "Explanation",
+    "Score",
     "Subject",
     "activations",
     "compare",
     "explain",
     "node_names",
+    "score",
     "weights",
 ]

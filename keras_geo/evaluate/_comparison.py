@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import pandas as pd
+from numpy.typing import NDArray
 
 from keras_geo._checks import check_choice
-from keras_geo.evaluate._scoring import Interval
-from keras_geo.evaluate._validation import GEOMETRIC, GUESS, SHUFFLED, Validation
+from keras_geo.evaluate._intervals import Interval
+from keras_geo.evaluate._validation import GEOMETRIC, GUESS, SHUFFLED, Outcome, Validation
 
 
 @dataclass(frozen=True, repr=False)
@@ -24,6 +25,11 @@ class Comparison:
         verdict: "helps", "does not help" or "cannot tell". None without baselines.
         reasons: What the table shows, in words.
         estimator: An unfitted estimator with the settings that were scored.
+        score: keras_geo's `Score` on the held-out rows, or a dict of them for several targets.
+        predictions: For each held-out row, by id: its `fold`, the columns of `Score.predictions`,
+            and `prediction_MODEL` for each other model. With several targets, the target's name
+            ends each column's.
+        folds: The fitted estimators of up to five folds, each with its training rows' numbers.
     """
 
     table: pd.DataFrame
@@ -31,6 +37,9 @@ class Comparison:
     verdict: str | None
     reasons: str
     estimator: Any
+    score: Any
+    predictions: pd.DataFrame
+    folds: list[tuple[Any, NDArray]]
 
     @property
     def summary(self) -> str:
@@ -118,10 +127,8 @@ def compare(
         geometry=geometry,
         **options,
     )
-    found, scorer = (
-        validation.predictions(baselines=baselines, n_jobs=n_jobs, verbose=verbose),
-        validation.scorer,
-    )
+    outcome = validation.run(baselines=baselines, n_jobs=n_jobs, verbose=verbose)
+    found, scorer = outcome.predictions, validation.scorer
     errors = {name: scorer.error(predicted) for name, predicted in found.items()}
     gaps = {name: scorer.difference(found[name], found[GEOMETRIC]) for name in found}
     others = sorted(set(found) - {GEOMETRIC, SHUFFLED, GUESS}, key=lambda n: (errors[n].value, n))
@@ -145,7 +152,30 @@ def compare(
             *(_against(name, gaps[name]) for name in others[:1]),
             f"Shuffling the columns changes the error by {_spell(gaps[SHUFFLED])}.",
         ]
-    return Comparison(table, scorer.metric, verdict, " ".join(sentences), validation.estimator)
+    return Comparison(
+        table,
+        scorer.metric,
+        verdict,
+        " ".join(sentences),
+        validation.estimator,
+        outcome.score,
+        _held_out(outcome, names[1:], scorer.folds).iloc[scorer.rows.argsort(kind="stable")],
+        outcome.estimators,
+    )
+
+
+def _held_out(outcome: Outcome, others: list[str], folds: NDArray) -> pd.DataFrame:
+    scores = outcome.score if isinstance(outcome.score, dict) else {"": outcome.score}
+    columns = {"fold": folds + 1}
+    for number, (target, score) in enumerate(scores.items()):
+        own = {name: column.to_numpy() for name, column in score.predictions.items()}
+        for name in others:
+            found = outcome.predictions[name]
+            found = found[:, number] if score.classes is None else score.classes.index[found]
+            own[f"prediction_{name}"] = found
+        ending = f"_{target}" * (len(scores) > 1)
+        columns.update({name + ending: values for name, values in own.items()})
+    return pd.DataFrame(columns, score.predictions.index)
 
 
 def _verdict(gap: Interval, shuffled: float, guess: float) -> str:

@@ -1,26 +1,28 @@
-"""Which features and nodes a network or a fitted estimator relies on."""
+"""Which features, nodes and channels a network or a fitted estimator relies on."""
 
-import math
+import os
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from typing import Any
 
-import keras
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import stats
 
-from keras_geo._backend import input_gradients, traced
-from keras_geo._data import as_dense, measure, sample_rows
+from keras_geo._checks import check_choice
+from keras_geo._data import Rows, measure, preview, sample_indices, write_tables
+from keras_geo.evaluate._attribution import Attribution
+from keras_geo.evaluate._comparison import Comparison
+from keras_geo.evaluate._importance import Importance, importances, standardized
+from keras_geo.evaluate._parts import Parts, find_parts
+from keras_geo.evaluate._score import row_ids
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import Geometry, Layout, first_region
-from keras_geo.preprocessing import EAGER_BATCHES, Evaluator, batch_size
+from keras_geo.geometry import UNGROUPED, Geometry
 
-_PAIRS = 256
-_GRADIENTS = 1_024
-"""Pairs times outputs, at most, unless that leaves under 64 pairs."""
-_MAX_REGIONS = 64
+_KEPT_ROWS = 256
+_STABILITY = ("importance_sd", "worst_rank", "same_sign")
+_RESERVED = ("importance", "contribution", "column", "number", "members", *_STABILITY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,153 +30,178 @@ class Explanation:
     """What `explain` returns. Each table starts with the most important row.
 
     Attributes:
-        features: A row for each feature, by name: its `importance`, then one column for each
-            class or target, then the `column` of X that it is.
+        features: A row for each feature, by name: its `importance`, its signed effect on each
+            class or target, any measures of stability, and the `column` of X that it is.
         nodes: The same for each node, with its `number`, and its `members` by name.
-        activations: The mean of each node's standardised members, in the rows of each predicted
-            class, or in those with low and high predictions.
+        channels: The same for each channel, with its `number`, or None if there are none.
+        outputs: The classes or targets, as the tables' columns name them.
         geometry: The model's geometry.
-        on_geometry: The importance at each feature of the geometry, in its own order.
     """
 
     features: pd.DataFrame
     nodes: pd.DataFrame
-    activations: pd.DataFrame
+    channels: pd.DataFrame | None
+    outputs: list[Any]
     geometry: Geometry
-    on_geometry: NDArray[np.float64]
+    _subject: Subject
+    _rows: Rows
+    _parts: dict[str, Parts]
+
+    @property
+    def on_geometry(self) -> NDArray[np.float64]:
+        """The importance at each feature of the geometry, in its own order."""
+        return self.placed("importance")
+
+    def placed(self, column: Any = None) -> NDArray[np.float64]:
+        """Returns a column of `features`, or else the mean row, in the geometry's order."""
+        table = self.features.sort_values("column")
+        values = measure(self._rows).mean if column is None else table[column].to_numpy(float)
+        places = self._subject.layout.members(None).to_scipy()
+        values = places.T @ values / places.sum(axis=0)
+        order = None if self.geometry.is_lattice else self.geometry.ordered()[0]
+        return order.to_scipy() @ values if order else values
+
+    @cached_property
+    def activations(self) -> pd.DataFrame:
+        """The mean of each node's standardised members, by predicted class or by low and high."""
+        found, (names, members) = self._subject.predict(self._rows)[0], self._parts["node"]
+        kinds: Any
+        if found.classes is None:
+            is_high = found.values > np.median(found.values)
+            kinds = pd.Categorical.from_codes(is_high * 1, ["low predictions", "high predictions"])
+        else:
+            kinds = found.classes[found.values]
+        scaled = standardized(Attribution(self._subject).fill(self._rows))
+        means = pd.DataFrame(scaled @ members / np.maximum(members.sum(axis=0), 1))
+        return means.groupby(kinds, observed=True).mean().T.set_axis(pd.Index(names, name="node"))
+
+    def contributions(self, X: Any, output: Any = None, *, by: str = "feature") -> pd.DataFrame:
+        """Returns what each feature adds to each row's prediction, in logits or the target's units.
+
+        A row's features sum to its score less the mean score of 32 of the rows that `explain` was
+        given. A row takes as long as predicting about a hundred.
+
+        Args:
+            X: Raw rows. The result's index holds their ids, and the output that is explained.
+            output: One of `outputs`. By default it is the second of two classes, each row's
+                likeliest of more, or the first target.
+            by: "feature", "node" or "channel".
+        """
+        check_choice("by", by, tuple(self._parts))
+        if output is not None and output not in self.outputs:
+            raise ValueError(f"`output` is {output!r}. Pass one of {preview(self.outputs)}.")
+        rows, attribution = self._subject.read(X), Attribution(self._subject, in_units=True)
+        number = int(attribution.is_mirrored) if output is None else self.outputs.index(output)
+        is_own = output is None and len(self._subject.classes) == 1 and len(self.outputs) > 2
+        chosen = None if is_own else np.full(rows.shape[0], number)
+        values, chosen = attribution.by_row(rows, self._rows, chosen)
+        outputs = pd.Index(self.outputs, name="output")[chosen]
+        index = pd.MultiIndex.from_arrays([row_ids(X, len(values)), outputs])
+        names, members = self._parts[by]
+        return pd.DataFrame(values @ members, index, names)
+
+    def to_csv(self, folder: str | os.PathLike[str]) -> None:
+        """Writes the new files features.csv, nodes.csv and any channels.csv in `folder`."""
+        nodes = self.nodes.assign(members=self.nodes["members"].map("; ".join))
+        write_tables(folder, {"features": self.features, "nodes": nodes, "channels": self.channels})
 
     def __repr__(self) -> str:
-        features, nodes = self._leaders()
-        return f"Features\n{features.to_string()}\n\nNodes\n{nodes.to_string()}"
+        return "\n\n".join(f"{title}\n{own.to_string()}" for title, own in self._leaders().items())
 
     def _repr_html_(self) -> str:
-        return "".join(table.to_html() for table in self._leaders())
+        return "".join(table.to_html() for table in self._leaders().values())
 
-    def _leaders(self) -> tuple[pd.DataFrame, pd.DataFrame]:
-        nodes = self.nodes.head(5).drop(columns="number").round(3)
+    def _leaders(self) -> dict[str, pd.DataFrame]:
+        nodes = self.nodes.head(5)
         members = [", ".join(names[:4]) + ", ..." * (len(names) > 4) for names in nodes["members"]]
-        return self.features.head(10).drop(columns="column").round(3), nodes.assign(members=members)
+        tables = {"Features": self.features.head(10), "Nodes": nodes.assign(members=members)}
+        if self.channels is not None:
+            tables["Channels"] = self.channels.head(5)
+        hidden = ["column", "number", *self.outputs[10:]]
+        return {name: t.drop(columns=hidden, errors="ignore").round(3) for name, t in tables.items()}
 
 
-def explain(model: Any, X: Any) -> Explanation:
-    """Returns the importance of each feature and each node, for each class or target.
+def explain(
+    model: Any, X: Any, comparison: Comparison | None = None, *, level: int | None = None
+) -> Explanation:
+    """Returns how much each feature, node and channel matters, and in which direction.
 
     The difference between the outputs for two rows of `X` is shared out among the features, by
     the model's slope on the way from one row to the other (expected gradients; Erion and others,
     2021). Importance is the mean size of that share, in logits or in the target's standard
-    deviations. A node's share is the sum of its members', so theirs can cancel.
+    deviations. An effect is positive if higher values raise that class or target. The share of a
+    node or a channel is the sum of its members', so theirs can cancel.
 
-    The nodes are the geometry's own if they are sets of features, and otherwise those of its
-    first level with at most 64.
+    On `Groups`, a model gives every member of a small set a large share. There, a feature's effect
+    is its correlation with the model's score, and the mean size of its share is its `contribution`.
 
     Args:
         model: A trained model from `build_model`, or a fitted estimator.
-        X: At least two rows like those that it was fitted to. Up to 256 are used.
+        X: At least two rows like those that it was fitted to.
+        comparison: From `compare` on the same `X`. Its folds' models are explained too, which
+            adds `importance_sd`, `worst_rank`, and the share of the folds with the `same_sign`.
+        level: The level of the geometry whose nodes are listed, from 0. By default it is the
+            first, if nodes are sets of features, and otherwise the first with at most 64.
     """
     subject = Subject(model, "explain")
-    rows = subject.read(X)
+    rows, parts = subject.read(X), find_parts(subject, level)
     if rows.shape[0] < 2:
         raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
-    model, geometry, layout, names = subject.model, subject.geometry, subject.layout, subject.names
-    members, node_names = _nodes(layout)
-    outputs, directions = _outputs(subject)
-
-    by_feature, by_node = _mean_shares(model, rows, directions, members)
-    features = _table(by_feature, outputs, pd.Index(names, name="feature"))
-    features.insert(len(features.columns), "column", np.arange(len(names)))
-    nodes = _table(by_node, outputs, pd.Index(node_names, name="node"))
-    lists = [names[own].tolist() for own in np.split(members.indices, members.indptr[1:-1])]
-    nodes = nodes.assign(number=np.arange(len(nodes)), members=lists)
-    activations = _activations(subject, rows, members).set_axis(nodes.index)
-    places = layout.members(None).to_scipy()
-    on_geometry = places.T @ by_feature.mean(axis=0) / places.sum(axis=0)
-    if not geometry.is_lattice and (order := geometry.ordered()[0]):
-        on_geometry = order.to_scipy() @ on_geometry
-    return Explanation(_ranked(features), _ranked(nodes), activations, geometry, on_geometry)
-
-
-def _mean_shares(
-    model: keras.Model, rows: Any, directions: NDArray, members: sparse.csc_array
-) -> tuple[NDArray, NDArray]:
-    """Returns the mean size of each output's shares, by feature and by node."""
-    # Filling in missing values comes first, and the scores before the softmax or the units.
-    impute = {layer.name: layer for layer in model.layers}.get("impute")
-    last, fill = model.layers[-1], impute or (lambda x: x)
-    scores = last.input if last.name in ("probabilities", "predictions") else model.output
-    function = keras.Function(impute.output if impute else model.input, scores)
-    shape = function.inputs[0].shape[1:]
-    random, count = np.random.default_rng(0), rows.shape[0]
-    pairs = int(np.clip(min(_GRADIENTS // len(directions), count), 64, _PAIRS))
-    ends = np.resize(random.permutation(count), pairs)
-    starts = (ends + random.integers(1, count, pairs)) % count
-    along = random.permutation(pairs).astype(np.float32)[:, None] / pairs + 0.5 / pairs
-    directions = directions.reshape(-1, *function.outputs[0].shape[1:])
-    # Of two classes, each one's shares are the other's with the sign changed.
-    needed = directions[:1] if len(directions) == 2 and not directions.sum(0).any() else directions
-    by_feature, by_node = (np.zeros((len(needed), size)) for size in members.shape)
-    size = batch_size(function)
-    slopes_at: Any = partial(input_gradients, function, needed)
-    if pairs > EAGER_BATCHES * size:
-        slopes_at = traced(slopes_at, (None, *shape))
-    for batch in (slice(first, first + size) for first in range(0, pairs, size)):
-        start, end = (np.asarray(fill(as_dense(rows[own[batch]]))) for own in (starts, ends))
-        between = (start + along[batch] * (end - start)).reshape(-1, *shape)
-        slopes = np.asarray(slopes_at(keras.ops.convert_to_tensor(between)))
-        for output, shares in enumerate(
-            np.nan_to_num(slopes.reshape(-1, *end.shape) * (end - start))
-        ):
-            by_feature[output] += np.abs(shares).sum(axis=0)
-            by_node[output] += np.abs(shares @ members).sum(axis=0)
-    rows_of = np.arange(len(directions)) % len(needed)
-    return by_feature[rows_of] / pairs, by_node[rows_of] / pairs
+    outputs = Attribution(subject).names
+    folds = [] if comparison is None else _of_folds(comparison, X, parts, outputs)
+    outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
+    tables = {}
+    for kind, found in importances(subject, rows, parts).items():
+        table = pd.DataFrame(
+            found.effects.T, pd.Index(parts[kind].names, name=kind), pd.Index(outputs, dtype=object)
+        )
+        table.insert(0, "importance", found.sizes)
+        extras = {} if found.contributions is None else {"contribution": found.contributions}
+        if folds:
+            extras.update(_stability(found, [fold[kind] for fold in folds], _is_ranked(table)))
+        extras["column" if kind == "feature" else "number"] = np.arange(len(table))
+        table = table.assign(**extras)
+        if kind == "node":
+            table["members"] = [subject.names[own].tolist() for own in parts[kind].lists()]
+        tables[kind] = table.iloc[np.lexsort((-found.sizes, ~_is_ranked(table)))]
+    kept = rows[sample_indices(rows.shape[0], _KEPT_ROWS)]
+    features, nodes, channels = map(tables.get, ("feature", "node", "channel"))
+    return Explanation(features, nodes, channels, outputs, subject.geometry, subject, kept, parts)
 
 
-def _activations(subject: Subject, rows: Any, members: sparse.csc_array) -> pd.DataFrame:
-    sample = sample_rows(rows, 0, fewest=_PAIRS)
-    statistics = measure(sample)
-    scaled = np.nan_to_num((sample - statistics.mean) / statistics.scale)
-    [outputs] = Evaluator(subject.model.input, [subject.model.output])(sample)
-    kinds: Any
-    if subject.classes:
-        kinds = subject.classes[0][outputs[:, : len(subject.classes[0])].argmax(axis=1)]
-    else:
-        is_high = outputs[:, 0] > np.median(outputs[:, 0])
-        kinds = pd.Categorical.from_codes(is_high * 1, ["low predictions", "high predictions"])
-    means = pd.DataFrame(scaled @ members / np.maximum(members.sum(axis=0), 1))
-    return means.groupby(kinds, observed=True).mean().T
+def _is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """What no set lists is no pathway, however much it adds up to."""
+    return np.asarray(table.index != UNGROUPED)
 
 
-def _outputs(subject: Subject) -> tuple[list[Any], NDArray[np.float32]]:
-    """Returns each output's name, and the combination of the model's scores that it is."""
-    count = len(subject.classes) or math.prod(subject.model.output_shape[1:])
-    if not subject.classes:
-        return [f"target {number}" for number in range(count)], np.eye(count, dtype=np.float32)
-    names, directions = [], []
-    for target, classes in enumerate(subject.classes):
-        for number, name in enumerate(classes.tolist()):
-            direction = np.zeros((count, subject.model.output_shape[-1]), np.float32)
-            direction[target, : len(classes)] = np.eye(len(classes))[number] - 1 / len(classes)
-            directions.append(direction)
-            names.append(name if count == 1 else f"target {target}: {name}")
-    return [
-        f"class {n}" if n in ("importance", "column", "number", "members") else n for n in names
-    ], np.array(directions)
+def _of_folds(
+    comparison: Comparison, X: Any, parts: dict[str, Parts], outputs: list[Any]
+) -> list[dict[str, Importance]]:
+    """Explains each fold's model on its own training rows, with the effects on these `outputs`."""
+    if not isinstance(comparison, Comparison):
+        raise TypeError(f"`comparison` is a {type(comparison).__name__}. Pass that of `compare`.")
+    found = []
+    for estimator, train in comparison.folds:
+        subject = Subject(estimator, "explain")
+        rows, names = subject.read(X), Attribution(subject).names
+        if train.max() >= rows.shape[0] or subject.names.tolist() != parts["feature"].names:
+            raise ValueError(
+                "The comparison was made on other rows or columns. Pass the same X to `compare`, "
+                "`fit` and `explain`."
+            )
+        own = importances(subject, rows[train], parts)
+        for kind, each in own.items():
+            effects = pd.DataFrame(each.effects, names).reindex(outputs).to_numpy()
+            own[kind] = each._replace(effects=effects)
+        found.append(own)
+    return found
 
 
-def _nodes(layout: Layout) -> tuple[sparse.csc_array, list[str]]:
-    """Returns the `(columns, nodes)` matrix of members, and the nodes' names."""
-    geometry = layout.geometry
-    level, region = first_region(geometry, math.inf if geometry.membership else _MAX_REGIONS)
-    names = getattr(geometry, "node_names", None)
-    names = names or [f"level{level}_node{node}" for node in range(region.shape[1])]
-    return sparse.csc_array(layout.members(region).to_scipy() > 0, dtype=np.float32), list(names)
-
-
-def _table(values: NDArray, outputs: list[Any], index: pd.Index) -> pd.DataFrame:
-    table = pd.DataFrame(values.T, index, pd.Index(outputs, dtype=object))
-    table.insert(0, "importance", values.mean(axis=0))
-    return table
-
-
-def _ranked(table: pd.DataFrame) -> pd.DataFrame:
-    return table.sort_values("importance", ascending=False, kind="stable")
+def _stability(whole: Importance, folds: list[Importance], is_ranked: NDArray) -> dict[str, Any]:
+    """The sign is that of the effect on the output which the set moves most."""
+    sizes = np.array([fold.sizes for fold in folds])
+    leading = np.nanargmax(np.abs(whole.effects), axis=0), np.arange(len(whole.sizes))
+    products = np.array([fold.effects[leading] for fold in folds]) * whole.effects[leading]
+    ranks = stats.rankdata(np.where(is_ranked, -sizes, np.inf), "max", axis=1)
+    values = pd.DataFrame(sizes).std(), ranks.max(axis=0), pd.DataFrame(np.heaviside(products, 0)).mean()
+    return dict(zip(_STABILITY, map(np.asarray, values), strict=True))

@@ -1,7 +1,7 @@
-"""A network or a fitted estimator, in the one form that explanations read."""
+"""A network or a fitted estimator, in the one form that scores and explanations read."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import keras
 import numpy as np
@@ -13,6 +13,15 @@ from keras_geo._data import Rows, read_table
 from keras_geo.estimators import GeoClassifier, GeoRegressor, per_target
 from keras_geo.geometry import Geometry, Graph, Layout
 from keras_geo.layers.description import Described
+from keras_geo.preprocessing import Evaluator
+
+
+class Predicted(NamedTuple):
+    """One target's predictions: quantities, or else numbers that index `classes`."""
+
+    values: NDArray
+    classes: NDArray | None = None
+    probabilities: NDArray[np.float64] | None = None
 
 
 class Subject:
@@ -33,7 +42,7 @@ class Subject:
         if self.estimator is not None:
             check_is_fitted(item)
             self.model, geometry, self._given = item.model_, item.geometry_, item._names
-            self.classes = per_target(item)[0]
+            self.classes, self._decision_weights = per_target(item)
         elif isinstance(item, keras.Function) and len(item.inputs) == len(item.outputs) == 1:
             self.model = item
             found = [layer for layer in item.layers if isinstance(layer, Described)]
@@ -41,6 +50,7 @@ class Subject:
             *targets, count = item.output_shape[1:]
             is_softmax = getattr(item.layers[-1], "activation", None) is keras.activations.softmax
             self.classes = [np.arange(count)] * math.prod(targets) * is_softmax
+            self._decision_weights = [np.ones(count)] * len(self.classes)
         else:
             raise TypeError(
                 f"`{caller}` takes a model from `build_model`, or a fitted GeoClassifier or "
@@ -64,6 +74,22 @@ class Subject:
                 f"{table.shape}. Pass rows like those that it was trained on."
             )
         return table.rows
+
+    def predict(self, rows: Rows) -> list[Predicted]:
+        """Returns each target's predictions for flat rows."""
+        [flat] = Evaluator(self.model.input, [self.model.output])(rows)
+        if not (is_finite := np.isfinite(flat).all(axis=1)).all():
+            raise ValueError(
+                f"The model's output for row {is_finite.argmin()} is not a number. Fill in that "
+                "row's missing values; or if all outputs are NaN, train the model anew."
+            )
+        if not self.classes:
+            return [Predicted(column) for column in flat.T.astype(float)]
+        parts, found = np.split(flat.astype(float), len(self.classes), axis=1), []
+        for classes, weights, part in zip(self.classes, self._decision_weights, parts, strict=True):
+            part = part[:, : len(classes)] / part[:, : len(classes)].sum(axis=1, keepdims=True)
+            found.append(Predicted(np.argmax(part * weights, axis=1), classes, part))
+        return found
 
 
 def default_names(shape: tuple[int, ...]) -> list[str]:

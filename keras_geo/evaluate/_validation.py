@@ -1,7 +1,7 @@
 """Fits an estimator, and its baselines if asked, on each fold of a table."""
 
 from numbers import Integral
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from joblib import Parallel, delayed, effective_n_jobs
@@ -30,7 +30,9 @@ from keras_geo._data import (
 )
 from keras_geo.estimators import GeoClassifier, GeoRegressor, is_learned
 from keras_geo.evaluate._baselines import Problem, predict_baselines
+from keras_geo.evaluate._score import row_ids, scores_of
 from keras_geo.evaluate._scoring import Scorer, is_uneven
+from keras_geo.evaluate._subject import Predicted, Subject
 from keras_geo.geometry import Layout, as_geometry
 from keras_geo.ridge import limit_threads
 
@@ -38,6 +40,25 @@ GEOMETRIC, SHUFFLED, GUESS = "keras_geo", "shuffled columns", "no features"
 
 # Folds run until this many rows are held out, and of each class this many or all.
 _ENOUGH_HELD, _ENOUGH_OF_A_CLASS = 2_000, 200
+# Leaving out one row at a time must not keep a model for each.
+_KEPT_MODELS = 5
+
+
+class _Fold(NamedTuple):
+    predictions: dict[str, NDArray]
+    probabilities: NDArray | None
+    estimator: Any
+
+
+class Outcome(NamedTuple):
+    """What the folds give, for their held-out rows in turn."""
+
+    predictions: dict[str, NDArray]
+    """Each model's quantities, or its classes as numbers."""
+    score: Any
+    """The estimator's, as from `score`."""
+    estimators: list[tuple[Any, Indices]]
+    """The first folds' fitted ones, each with its training rows."""
 
 
 class Validation:
@@ -46,7 +67,7 @@ class Validation:
     Attributes:
         estimator: Unfitted, with the settings that each fold uses.
         splits: The folds.
-        scorer: Scores what `predictions` returns.
+        scorer: Scores the predictions of `run`.
         distinct_rows: Their number in a table of settings, whose equal rows may be split.
     """
 
@@ -54,6 +75,8 @@ class Validation:
         self, X: Any, y: Any, *, groups: Any, cv: Any, task: str, random_state: Any, **options: Any
     ) -> None:
         self._table = read_table(X)
+        self._ids = row_ids(X, self._table.rows.shape[0])
+        self._target_names = getattr(y, "columns", None)
         y = read_targets(y, self._table.rows.shape[0], "compare")
         self._groups = read_groups(groups, len(y))
         self._seed = int(
@@ -95,18 +118,26 @@ class Validation:
         units = self._copies if self._groups is None else self._groups
         self.scorer = Scorer(self._y, self.splits, units, balanced=self._balanced)
 
-    def predictions(
-        self, *, baselines: bool, n_jobs: int | None, verbose: bool
-    ) -> dict[str, NDArray]:
-        """Returns each model's predictions for the held-out rows of all the folds, in turn."""
-        jobs = (delayed(self._fold)(train, held, baselines) for train, held in self.splits)
+    def run(self, *, baselines: bool, n_jobs: int | None, verbose: bool) -> Outcome:
+        jobs = (delayed(self._fold)(number, baselines) for number in range(len(self.splits)))
         # A forked process hangs in TensorFlow, so new ones stand in for those.
         forks = isinstance(get_active_backend()[0], MultiprocessingBackend)
         n_jobs = effective_n_jobs(n_jobs) if forks else n_jobs
         results = Parallel(n_jobs, "loky" if forks else None, return_as="generator")(jobs)
         folds = list(tqdm(results, "folds", len(self.splits), disable=not verbose, leave=False))
-        names = [name for name in folds[0] if all(name in fold for fold in folds)]
-        return {name: np.concatenate([fold[name] for fold in folds]) for name in names}
+        parts, probabilities, estimators = zip(*folds, strict=True)
+        names = [name for name in parts[0] if all(name in part for part in parts)]
+        found = {name: np.concatenate([part[name] for part in parts]) for name in names}
+        y = self._y[self.scorer.rows]
+        if self._classes is None:
+            own = [Predicted(column) for column in found[GEOMETRIC].T]
+        else:
+            y = self._classes[y][:, None]
+            own = [Predicted(found[GEOMETRIC], self._classes, np.concatenate(probabilities))]
+        ids = self._ids[self.scorer.rows]
+        score = scores_of(y, own, ids, self.scorer.design, self._target_names)
+        kept = zip(estimators[:_KEPT_MODELS], self.splits, strict=False)
+        return Outcome(found, score, [(fitted, train) for fitted, (train, _) in kept])
 
     def _split(self, cv: Any) -> Splits:
         y, groups = self._y.reshape(len(self._y), -1), self._groups
@@ -144,30 +175,35 @@ class Validation:
         units = {name: values[rows] for name, values in units.items() if values is not None}
         return {**units, "time_ordered": self.estimator.time_ordered}
 
-    def _fold(self, train: Indices, held: Indices, baselines: bool) -> dict[str, NDArray]:
+    def _fold(self, number: int, baselines: bool) -> _Fold:
+        train, held = self.splits[number]
         rows, y = self._table.rows, self._y[train]
         groups = None if self._groups is None else self._groups[train]
 
-        def predict(estimator: Any, columns: Any) -> NDArray:
-            X, new = (self._table._replace(rows=rows[part][:, columns]) for part in (train, held))
+        def predict(estimator: Any, columns: Any) -> tuple[NDArray, NDArray | None]:
+            X = self._table._replace(rows=rows[train][:, columns])
+            estimator.fit(X, y if self._classes is None else self._classes[y], groups=groups)
+            found = Subject(estimator, "compare").predict(rows[held][:, columns])
             if self._classes is None:
-                return estimator.fit(X, y, groups=groups).predict(new).reshape(-1, y.shape[1])
-            predicted = estimator.fit(X, self._classes[y], groups=groups).predict(new)
-            return np.searchsorted(self._classes, predicted)
+                return np.column_stack([own.values for own in found]), None
+            # The training rows may lack a class.
+            known, probabilities = np.unique(y), np.zeros((len(held), len(self._classes)))
+            probabilities[:, known] = found[0].probabilities
+            return known[found[0].values], probabilities
 
-        estimator = clone(self.estimator)
-        found = {GEOMETRIC: predict(estimator, slice(None))}
+        estimator, found = clone(self.estimator), {}
+        found[GEOMETRIC], probabilities = predict(estimator, slice(None))
         # A class that changed with the fold would be the one that each fold holds least of.
         guess = np.bincount(self._y).argmax() if y.ndim == 1 else y.mean(axis=0)
         found[GUESS] = np.full_like(found[GEOMETRIC], guess)
         if baselines:
             random = np.random.default_rng(self._seed)
             twin = clone(self.estimator).set_params(geometry=estimator.geometry_)
-            found[SHUFFLED] = predict(twin, random.permutation(rows.shape[1]))
+            found[SHUFFLED] = predict(twin, random.permutation(rows.shape[1]))[0]
             splits = inner_splits(
                 y.reshape(len(y), -1)[:, 0], random, most=5, **self._constraints(train)
             )
             problem = Problem(rows[train], y, self._balanced, splits, self._seed)
             with limit_threads(len(train)):
                 found.update(predict_baselines(problem, rows[held]))
-        return found
+        return _Fold(found, probabilities, estimator if number < _KEPT_MODELS else None)

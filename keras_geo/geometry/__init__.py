@@ -6,7 +6,7 @@ from keras_geo.geometry._coarsening import pair_nodes
 from keras_geo.geometry._cover import Cover, shared_features
 from keras_geo.geometry._description import as_geometry
 from keras_geo.geometry._graph import Graph
-from keras_geo.geometry._groups import Groups
+from keras_geo.geometry._groups import UNGROUPED, Groups
 from keras_geo.geometry._klein import KleinBottle, filter_bank
 from keras_geo.geometry._lattices import Circle, Grid, Line, shift_wiring
 from keras_geo.geometry._layout import Layout
@@ -19,6 +19,7 @@ from keras_geo.geometry._uneven import UnevenLine
 from keras_geo.geometry._wiring import ProductWiring, Wiring
 
 __all__ = [
+    "UNGROUPED",
     "Arranged",
     "Circle",
     "Cover",

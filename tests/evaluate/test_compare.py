@@ -13,7 +13,8 @@ import keras_geo as kg
 from keras_geo.estimators import _choice
 from keras_geo.evaluate import _baselines
 from keras_geo.evaluate._comparison import _verdict
-from keras_geo.evaluate._scoring import Interval, Scorer
+from keras_geo.evaluate._intervals import Interval
+from keras_geo.evaluate._scoring import Scorer
 from tests.support import normal
 from tests.tables import motifs, people, shifted
 

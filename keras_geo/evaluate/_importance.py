@@ -1,0 +1,80 @@
+"""How much each set of columns matters to each of a model's outputs, and in which direction."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from keras_geo._data import Rows, measure, sample_rows
+from keras_geo.evaluate._attribution import Attribution
+from keras_geo.evaluate._parts import Parts
+from keras_geo.evaluate._subject import Subject
+from keras_geo.geometry import Groups
+from keras_geo.preprocessing import Evaluator
+
+_SAMPLED_VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 256, 2_000
+
+
+class Importance(NamedTuple):
+    """A number for each set, and a signed one for each output and set, or NaN if none was drawn."""
+
+    sizes: NDArray
+    effects: NDArray
+    contributions: NDArray | None = None
+    """The mean sizes of the shares, where `sizes` are correlations."""
+
+
+def sample_of(rows: Rows) -> NDArray:
+    return sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
+
+
+def importances(subject: Subject, rows: Rows, parts: dict[str, Parts]) -> dict[str, Importance]:
+    """An effect is the mean share in the direction in which the set's standardised mean rises."""
+    attribution, sample = Attribution(subject), sample_of(rows)
+    pairs, scale = attribution.draw_pairs(rows), measure(sample).scale.astype(np.float32)
+    count = len(attribution.names)
+    sums = {kind: np.zeros((2, count, len(own.names))) for kind, own in parts.items()}
+    for batch, steps, shares in attribution.shares(rows, rows, pairs):
+        outputs, inverse = np.unique(pairs.outputs[batch], return_inverse=True)
+        by_output = sparse.csr_array(np.eye(len(outputs), dtype=np.float32)[inverse].T)
+        for kind, (_, members) in parts.items():
+            own, rises = shares @ members, np.sign(np.nan_to_num(steps / scale) @ members)
+            sums[kind][:, outputs] += [by_output @ np.abs(own), by_output @ (own * rises)]
+    drawn, found = np.bincount(pairs.outputs, minlength=count)[:, None], {}
+    for kind, own in sums.items():
+        sizes, effects = own / np.where(drawn, drawn, np.nan)
+        if attribution.is_mirrored:
+            effects[0] = -effects[1]
+        found[kind] = Importance(np.nanmean(sizes, axis=0), effects)
+    if isinstance(subject.geometry, Groups):
+        effects = _correlations(_as_sets_read(subject, attribution, sample), attribution, sample)
+        found["feature"] = Importance(np.abs(effects).mean(axis=0), effects, found["feature"].sizes)
+    return found
+
+
+def _correlations(values: NDArray, attribution: Attribution, rows: NDArray) -> NDArray:
+    """Returns each column's correlation with each score: its structure coefficient.
+
+    A model weights a set as a whole, so every member of a small set gets a large share, with an
+    effect or without. A correlation asks the same of a column whether or not a set lists it.
+    """
+    scores, values = (standardized(own) for own in (attribution.scores(rows), values))
+    return scores.T @ values / len(rows)
+
+
+def _as_sets_read(subject: Subject, attribution: Attribution, rows: NDArray) -> NDArray:
+    """Returns the columns after the model's preprocessing, such as log counts per million."""
+    model = subject.model if subject.estimator is None else subject.estimator.node_model_
+    places = subject.layout.members(None).to_scipy()
+    for layer in model.layers if subject.layout.channels == 1 else ():
+        if getattr(layer, "wiring", None) == subject.geometry.membership:
+            [values] = Evaluator(model.input, [layer.input])(rows)
+            if values.shape[1] == places.shape[1]:
+                return values @ places.T
+    return attribution.fill(rows)
+
+
+def standardized(values: NDArray) -> NDArray:
+    statistics = measure(values)
+    return np.nan_to_num((values - statistics.mean) / statistics.scale)

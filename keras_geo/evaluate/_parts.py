@@ -1,0 +1,79 @@
+"""The sets of columns that an explanation sums over: features, nodes and channels."""
+
+import math
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from keras_geo._checks import check_count
+from keras_geo.evaluate._subject import Subject
+from keras_geo.geometry import Layout, Wiring, first_region, regions
+
+_MAX_REGIONS = 64
+# An array's short axis holds channels if the other is this many times as long.
+_ELONGATION = 4
+
+
+class Parts(NamedTuple):
+    """Named sets of a model's flat columns."""
+
+    names: list[str]
+    members: sparse.csc_array
+    """`(columns, sets)`, with a 1 for each member."""
+
+    def lists(self) -> list[NDArray]:
+        return np.split(self.members.indices, self.members.indptr[1:-1])
+
+
+def find_parts(subject: Subject, level: int | None) -> dict[str, Parts]:
+    columns = sparse.eye_array(len(subject.names), dtype=np.float32, format="csc")
+    parts = {"feature": Parts(subject.names.tolist(), columns), "node": _nodes(subject, level)}
+    return {**parts, "channel": own} if (own := _channels(subject.layout)) else parts
+
+
+def _nodes(subject: Subject, level: int | None) -> Parts:
+    layout = subject.layout
+    geometry = coarse = layout.geometry
+    if level is None:
+        level, region = first_region(geometry, math.inf if geometry.membership else _MAX_REGIONS)
+    else:
+        found = list(islice(regions(geometry), check_count("level", level, minimum=0) + 1))
+        if len(found) <= level:
+            raise ValueError(f"`level` is {level}, but the geometry has 0 to {len(found) - 1}.")
+        region = found[level]
+    nodes = Parts([], _members(layout, region))
+    if geometry.membership:
+        for _ in range(level):
+            coarse = coarse.coarsen()[0]
+        numbered = [f"level{level}_node{node}" for node in range(region.shape[1])]
+        return nodes._replace(names=list(getattr(coarse, "node_names", None) or numbered))
+    is_span = geometry.is_ordered and layout.placement is None
+    for number, own in enumerate(subject.names[own] for own in nodes.lists()):
+        rest = "" if len(own) < 2 else f"..{own[-1]}" if is_span else f" +{len(own) - 1}"
+        nodes.names.append(own[0] + rest if len(own) else f"level{level}_node{number}")
+    return nodes
+
+
+def _channels(layout: Layout) -> Parts | None:
+    """They are the last axis if it is off the geometry, or else a product's unordered factor."""
+    factors, names = layout.geometry.factors, None
+    sizes = [math.prod(factor.input_shape) for factor in factors]
+    axes = [axis for axis, factor in enumerate(factors) if not factor.is_ordered]
+    if not axes and len(sizes) == 2 and max(sizes) >= _ELONGATION * min(sizes):
+        axes = [int(np.argmin(sizes))]
+    if layout.channels > 1:
+        each = Wiring.from_parents(np.arange(math.prod(layout.shape)) % layout.channels)
+        members = sparse.csc_array(each.to_scipy(), dtype=np.float32)
+    elif len(sizes) > 1 and axes:
+        members = _members(layout, Wiring.from_parents(np.indices(sizes)[axes[0]].ravel()))
+        names = factors[axes[0]].feature_names
+    else:
+        return None
+    return Parts(list(names or (f"channel {n}" for n in range(members.shape[1]))), members)
+
+
+def _members(layout: Layout, region: Wiring) -> sparse.csc_array:
+    return sparse.csc_array(layout.members(region).to_scipy() > 0, dtype=np.float32)
