@@ -74,6 +74,25 @@ _TRAINING = [
     ),
 ]
 
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+_JUDGING = [
+    click.argument(
+        "folder", metavar="DIR", type=click.Path(exists=True, file_okay=False, path_type=Path)
+    ),
+    click.argument("data", type=_DATA),
+    click.option(
+        "--target",
+        multiple=True,
+        metavar="NAME",
+        help="The target's column, or which of several targets to use. [default: as in fit]",
+    ),
+    _once("--id", metavar="COL", help="The column that names the rows. [default: as in fit]"),
+    click.option("--transpose/--no-transpose", default=None, help="[default: as in fit]"),
+    _DECIMAL,
+    _HEADER,
+    _SHEET,
+]
+
 
 def _training(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(_TRAINING):
@@ -104,7 +123,7 @@ def cli() -> None:
     metavar="DIR",
     help="Each fit adds a version here: DIR/1, then DIR/2.",
 )
-@click.option("--quick", is_flag=True, help="Estimates the error without baselines or a verdict.")
+@click.option("--quick", is_flag=True, help="Estimates the error on three folds, with no baselines.")
 def fit(**options: Any) -> None:
     """Fit a model, and write it with a report."""
     _run("_training", "fit", options)
@@ -126,6 +145,33 @@ def predict(**options: Any) -> None:
     DIR is the folder that fit wrote, whose latest version is used, or one version in it.
     """
     _run("_predicting", "predict", options)
+
+
+def _judging(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_JUDGING):
+        command = option(command)
+    return command
+
+
+@cli.command()
+@_judging
+@_once("--labels", type=_DATA, help="A second file with the target, joined by id.")
+@_once("--groups", metavar="COL", help="Equal values count as one sample. [default: as in fit]")
+@click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeatable.")
+@click.option("--out", type=_FOLDER, help="Also writes the tables and a picture into this folder.")
+def score(**options: Any) -> None:
+    """Say how well a fitted model predicts DATA, whose targets are known."""
+    _run("_judging", "score", options)
+
+
+@cli.command()
+@_judging
+@click.option("--out", required=True, type=_FOLDER, help="Gets the tables and a picture.")
+@_once("--class", metavar="NAME", help="The class to explain. [default: the second of two, or each row's likeliest]")
+@_once("--by", type=click.Choice(["feature", "node", "channel"]), help="[default: feature]")
+def explain(**options: Any) -> None:
+    """Write what each feature adds to the prediction for each row of DATA."""
+    _run("_judging", "explain", {"output": options.pop("class"), **options})
 
 
 @cli.command()

@@ -7,11 +7,15 @@ from typing import Any, NamedTuple
 
 import click
 import numpy as np
+import pandas as pd
 
 import keras_geo as kg
 from keras_geo import saving
 
 _LEARNED = ("auto", "mapper", "neighbors")
+_HELD_OUT, _EXPLANATION = "held_out", "explanation"
+# From this many rows on, `compare` by itself runs fewer folds.
+_QUICK_FOLDS, _MANY_ROWS = 3, 5_000
 _BALANCED = (
     "The classes are uneven, so a prediction is the class whose probability most exceeds its "
     "share of the rows. The probabilities describe the data as they are."
@@ -23,11 +27,14 @@ class _Job(NamedTuple):
 
     X: Any
     y: Any
+    ids: pd.Index
     groups: Any
     options: dict[str, Any]
 
-    def compare(self, *, baselines: bool) -> kg.Comparison:
-        return kg.compare(self.X, self.y, groups=self.groups, baselines=baselines, **self.options)
+    def compare(self, *, quick: bool = False) -> kg.Comparison:
+        is_small = self.groups is not None or len(self.y) < _MANY_ROWS
+        cv, y = _QUICK_FOLDS if quick and is_small else None, pd.Series(self.y, self.ids)
+        return kg.compare(self.X, y, groups=self.groups, cv=cv, baselines=not quick, **self.options)
 
 
 def fit(*, out: Path, quick: bool, **options: Any) -> None:
@@ -41,21 +48,22 @@ def fit(*, out: Path, quick: bool, **options: Any) -> None:
     click.echo()
     for version in versions:
         click.echo(f"Model: {version}\nReport: {version / saving.REPORT}")
+        click.echo(f"Tables: {version / _HELD_OUT} and {version / _EXPLANATION}")
 
 
 def compare(**options: Any) -> None:
     data, settings = _read(**options)
     for target in data.y:
         with _job(data, target, settings) as job:
-            click.echo(f"\n{job.compare(baselines=True)}")
+            click.echo(f"\n{job.compare()}")
 
 
 def _fit(job: _Job, target: str, data: kg.Dataset, options: dict[str, Any], *, quick: bool) -> Any:
     """Prints the results, and returns what `write_version` takes for one target."""
-    comparison = job.compare(baselines=not quick)
+    comparison = job.compare(quick=quick)
     estimator = comparison.estimator.set_params(verbose=True)
     estimator.fit(job.X, job.y, groups=job.groups).set_params(verbose=False)
-    explanation = kg.explain(estimator, job.X)
+    explanation = kg.explain(estimator, job.X, None if quick else comparison)
     results = [
         f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
         *[_BALANCED] * (getattr(estimator, "decision", None) == "balanced"),
@@ -63,6 +71,7 @@ def _fit(job: _Job, target: str, data: kg.Dataset, options: dict[str, Any], *, q
         f"Most important: {', '.join(explanation.features.index[:5])}.",
         "",
         "On rows that each model did not train on:",
+        *(table.to_string() + "\n" for table in comparison.score.readable().values()),
         str(comparison),
     ]
     click.echo("\n".join(results))
@@ -70,12 +79,14 @@ def _fit(job: _Job, target: str, data: kg.Dataset, options: dict[str, Any], *, q
     record = {
         "target": target,
         "id": data.id,
-        **{name: options[name] for name in ("transpose", "decimal", "header")},
+        **{name: options[name] for name in ("transpose", "decimal", "header", "groups", "drop")},
         "summary": [title, *data.notes, *results],
     }
 
     def report(path: Path) -> None:
         kg.plot.report(path, estimator, comparison, explanation, title=title, notes=data.notes)
+        comparison.to_csv(path.parent / _HELD_OUT)
+        explanation.to_csv(path.parent / _EXPLANATION)
 
     return estimator, record, report
 
@@ -89,7 +100,8 @@ def _job(data: kg.Dataset, target: str, settings: dict[str, Any]) -> Iterator[_J
     if not is_alone:
         click.echo(f"\n== {target} ({len(y):,} rows) ==")
     try:
-        yield _Job(X, y, None if data.groups is None else data.groups[rows], settings)
+        groups = None if data.groups is None else data.groups[rows]
+        yield _Job(X, y, data.rows[rows], groups, settings)
     except ValueError as error:
         if is_alone:
             raise

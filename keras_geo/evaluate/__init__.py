@@ -3,6 +3,7 @@
 from keras_geo.evaluate._comparison import Comparison, compare
 from keras_geo.evaluate._explanation import Explanation, explain
 from keras_geo.evaluate._inspection import activations, node_names, weights
+from keras_geo.evaluate._parts import channel_axis
 from keras_geo.evaluate._score import Score, score
 from keras_geo.evaluate._subject import Subject
 
@@ -12,6 +13,7 @@ __all__ = [
     "Score",
     "Subject",
     "activations",
+    "channel_axis",
     "compare",
     "explain",
     "node_names",

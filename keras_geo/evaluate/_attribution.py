@@ -20,9 +20,9 @@ from keras_geo.preprocessing import EAGER_BATCHES, Evaluator, batch_size
 # Pairs of rows for each output, which follow the number of rows between these limits.
 _USUAL_PAIRS, _MOST_PAIRS = 64, 256
 # Over all outputs, pairs may compute this many activations: about a second's work. A fit computes
-# each row's once or more, and a gradient costs 3.5 times that, so a pair per 4 rows is affordable.
-_VALUES, _ROWS_PER_PAIR = 50_000_000, 4
-_FEWEST_GRADIENTS, _MOST_GRADIENTS = 16, 2_048
+# each row's once or more, and a gradient costs 4 times that, so a pair per 5 rows is affordable.
+_VALUES, _ROWS_PER_PAIR = 50_000_000, 5
+_FEWEST_GRADIENTS, _MOST_GRADIENTS = 12, 2_048
 _BACKGROUND_ROWS = 32
 
 
@@ -67,29 +67,31 @@ class Attribution:
         rows = as_dense(rows)
         return np.asarray(self._impute(rows)) if self._impute and np.isnan(rows).any() else rows
 
-    def draw_pairs(self, rows: Rows) -> Pairs:
-        """Pairs random rows, as many as cost about what a fit does.
+    def draw_pairs(self, rows: Rows, size: int | None) -> Pairs:
+        """Pairs random rows: `size` for each output, or as many as cost less than a fit does.
 
-        Where that leaves each class few, a pair explains only the class of its second row.
+        Where that leaves each class few, a class is explained on pairs that end in it.
         """
         random, count = np.random.default_rng(0), rows.shape[0]
         outputs = np.arange(self.is_mirrored, len(self.names))
         tensors = keras.tree.flatten([operation.output for operation in self._function.operations])
         cost = sum(math.prod(tensor.shape[1:]) for tensor in tensors)
         affordable = max(_VALUES // cost, count // _ROWS_PER_PAIR)
-        total = int(np.clip(affordable, _FEWEST_GRADIENTS, _MOST_GRADIENTS))
-        size = min(total // len(outputs), int(np.clip(count, _USUAL_PAIRS, _MOST_PAIRS)))
-        is_shared = size >= _FEWEST_GRADIENTS
-        size = size if is_shared else total
-        ends = np.resize(random.permutation(count), size)
+        total = max(int(np.clip(affordable, _FEWEST_GRADIENTS, _MOST_GRADIENTS)), len(outputs))
+        usual = min(total // len(outputs), int(np.clip(count, _USUAL_PAIRS, _MOST_PAIRS)))
+        is_shared = size is not None or usual >= _FEWEST_GRADIENTS
+        size = (size or usual) if is_shared else total
+        ends, chosen = np.resize(random.permutation(count), size), np.resize(outputs, size)
+        if not is_shared and len(self._subject.classes) == 1:
+            scores = self.scores(rows[ends[:count]])
+            nearest = np.argsort(scores.max(axis=1, keepdims=True) - scores, 0, kind="stable")
+            ends = ends[nearest[np.arange(size) // len(outputs) % len(scores), chosen]]
         starts = (ends + random.integers(1, count, size)) % count
         along = (random.permutation(size) + 0.5) / size
-        if is_shared:
-            tiled = (np.tile(part, len(outputs)) for part in (starts, ends, along))
-            return Pairs(*tiled, outputs.repeat(size))  # type: ignore[call-arg]
-        if len(self._subject.classes) == 1:
-            return Pairs(starts, ends, along, self.scores(rows[ends]).argmax(axis=1))
-        return Pairs(starts, ends, along, np.resize(outputs, size))
+        if not is_shared:
+            return Pairs(starts, ends, along, chosen)
+        starts, ends, along = (np.tile(part, len(outputs)) for part in (starts, ends, along))
+        return Pairs(starts, ends, along, outputs.repeat(size))
 
     def shares(
         self, first: Rows, second: Rows, pairs: Pairs

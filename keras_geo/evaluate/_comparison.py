@@ -1,6 +1,7 @@
 """Says whether a geometry helps on a table, and how well the model does on new rows."""
 
 import html
+import os
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -9,6 +10,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_choice
+from keras_geo._data import write_tables
 from keras_geo.evaluate._intervals import Interval
 from keras_geo.evaluate._validation import GEOMETRIC, GUESS, SHUFFLED, Outcome, Validation
 
@@ -46,6 +48,11 @@ class Comparison:
         """The reasons, then the verdict."""
         ending = f" Does the geometry help? Verdict: {self.verdict}." if self.verdict else ""
         return (self.reasons + ending).strip()
+
+    def to_csv(self, folder: str | os.PathLike[str]) -> None:
+        """Writes new files in `folder`: errors.csv, predictions.csv, and one target's `score`."""
+        tables = {} if isinstance(self.score, dict) else self.score.tables()
+        write_tables(folder, {**tables, "errors": self.table, "predictions": self.predictions})
 
     def __repr__(self) -> str:
         sentences = re.split(r"(?<=\.) ", self.summary)

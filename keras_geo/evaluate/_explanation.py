@@ -10,8 +10,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import stats
 
-from keras_geo._checks import check_choice
-from keras_geo._data import Rows, measure, preview, sample_indices, write_tables
+from keras_geo._checks import check_choice, check_count
+from keras_geo._data import Rows, as_names, locate, measure, preview, sample_indices, write_tables
 from keras_geo.evaluate._attribution import Attribution
 from keras_geo.evaluate._comparison import Comparison
 from keras_geo.evaluate._importance import Importance, importances, standardized
@@ -54,8 +54,10 @@ class Explanation:
 
     def placed(self, column: Any = None) -> NDArray[np.float64]:
         """Returns a column of `features`, or else the mean row, in the geometry's order."""
-        table = self.features.sort_values("column")
-        values = measure(self._rows).mean if column is None else table[column].to_numpy(float)
+        if column is None:
+            values = measure(self._rows).mean
+        else:
+            values = self.features[column].to_numpy(float)[self.features["column"].argsort()]
         places = self._subject.layout.members(None).to_scipy()
         values = places.T @ values / places.sum(axis=0)
         order = None if self.geometry.is_lattice else self.geometry.ordered()[0]
@@ -75,6 +77,15 @@ class Explanation:
         means = pd.DataFrame(scaled @ members / np.maximum(members.sum(axis=0), 1))
         return means.groupby(kinds, observed=True).mean().T.set_axis(pd.Index(names, name="node"))
 
+    def choose_output(self, output: Any = None) -> Any:
+        """Checks `output`, or returns the second of two classes, the first target, or else None."""
+        if output is None:
+            sizes = [len(classes) for classes in self._subject.classes]
+            return None if len(sizes) == 1 and sizes[0] > 2 else self.outputs[int(sizes[:1] == [2])]
+        if (number := locate([str(output)], as_names(self.outputs))[0]) < 0:
+            raise ValueError(f"`output` is {output!r}. Pass one of {preview(self.outputs)}.")
+        return self.outputs[number]
+
     def contributions(self, X: Any, output: Any = None, *, by: str = "feature") -> pd.DataFrame:
         """Returns what each feature adds to each row's prediction, in logits or the target's units.
 
@@ -88,22 +99,25 @@ class Explanation:
             by: "feature", "node" or "channel".
         """
         check_choice("by", by, tuple(self._parts))
-        if output is not None and output not in self.outputs:
-            raise ValueError(f"`output` is {output!r}. Pass one of {preview(self.outputs)}.")
+        output = self.choose_output(output)
         rows, attribution = self._subject.read(X), Attribution(self._subject, in_units=True)
-        number = int(attribution.is_mirrored) if output is None else self.outputs.index(output)
-        is_own = output is None and len(self._subject.classes) == 1 and len(self.outputs) > 2
-        chosen = None if is_own else np.full(rows.shape[0], number)
+        chosen = None if output is None else np.full(rows.shape[0], self.outputs.index(output))
         values, chosen = attribution.by_row(rows, self._rows, chosen)
         outputs = pd.Index(self.outputs, name="output")[chosen]
-        index = pd.MultiIndex.from_arrays([row_ids(X, len(values)), outputs])
+        index = pd.MultiIndex.from_arrays([row_ids(len(values), X), outputs])
         names, members = self._parts[by]
         return pd.DataFrame(values @ members, index, names)
 
-    def to_csv(self, folder: str | os.PathLike[str]) -> None:
-        """Writes the new files features.csv, nodes.csv and any channels.csv in `folder`."""
+    def to_csv(
+        self, folder: str | os.PathLike[str], contributions: pd.DataFrame | None = None
+    ) -> None:
+        """Writes new files in `folder`: features.csv, nodes.csv, and any channels.csv.
+
+        A result of `contributions` goes to contributions.csv.
+        """
         nodes = self.nodes.assign(members=self.nodes["members"].map("; ".join))
-        write_tables(folder, {"features": self.features, "nodes": nodes, "channels": self.channels})
+        tables = {"features": self.features, "nodes": nodes, "channels": self.channels}
+        write_tables(folder, {**tables, "contributions": contributions})
 
     def __repr__(self) -> str:
         return "\n\n".join(f"{title}\n{own.to_string()}" for title, own in self._leaders().items())
@@ -122,7 +136,7 @@ class Explanation:
 
 
 def explain(
-    model: Any, X: Any, comparison: Comparison | None = None, *, level: int | None = None
+    model: Any, X: Any, comparison: Comparison | None = None, *, level: int | None = None, pairs: int | None = None
 ) -> Explanation:
     """Returns how much each feature, node and channel matters, and in which direction.
 
@@ -142,16 +156,18 @@ def explain(
             adds `importance_sd`, `worst_rank`, and the share of the folds with the `same_sign`.
         level: The level of the geometry whose nodes are listed, from 0. By default it is the
             first, if nodes are sets of features, and otherwise the first with at most 64.
+        pairs: How many pairs of rows to average for each output. By default they are as many as
+            cost less than a fit, and at most 256. More give a smoother picture.
     """
     subject = Subject(model, "explain")
     rows, parts = subject.read(X), find_parts(subject, level)
     if rows.shape[0] < 2:
         raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
-    outputs = Attribution(subject).names
-    folds = [] if comparison is None else _of_folds(comparison, X, parts, outputs)
+    outputs, pairs = Attribution(subject).names, pairs if pairs is None else check_count("pairs", pairs)
+    folds = [] if comparison is None else _of_folds(comparison, X, parts, outputs, pairs)
     outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
     tables = {}
-    for kind, found in importances(subject, rows, parts).items():
+    for kind, found in importances(subject, rows, parts, pairs).items():
         table = pd.DataFrame(
             found.effects.T, pd.Index(parts[kind].names, name=kind), pd.Index(outputs, dtype=object)
         )
@@ -175,7 +191,7 @@ def _is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def _of_folds(
-    comparison: Comparison, X: Any, parts: dict[str, Parts], outputs: list[Any]
+    comparison: Comparison, X: Any, parts: dict[str, Parts], outputs: list[Any], pairs: int | None
 ) -> list[dict[str, Importance]]:
     """Explains each fold's model on its own training rows, with the effects on these `outputs`."""
     if not isinstance(comparison, Comparison):
@@ -189,7 +205,7 @@ def _of_folds(
                 "The comparison was made on other rows or columns. Pass the same X to `compare`, "
                 "`fit` and `explain`."
             )
-        own = importances(subject, rows[train], parts)
+        own = importances(subject, rows[train], parts, pairs)
         for kind, each in own.items():
             effects = pd.DataFrame(each.effects, names).reindex(outputs).to_numpy()
             own[kind] = each._replace(effects=effects)

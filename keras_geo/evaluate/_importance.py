@@ -17,7 +17,7 @@ _SAMPLED_VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 256, 2_000
 
 
 class Importance(NamedTuple):
-    """A number for each set, and a signed one for each output and set, or NaN if none was drawn."""
+    """A number for each set, and a signed one for each output and set."""
 
     sizes: NDArray
     effects: NDArray
@@ -25,14 +25,11 @@ class Importance(NamedTuple):
     """The mean sizes of the shares, where `sizes` are correlations."""
 
 
-def sample_of(rows: Rows) -> NDArray:
-    return sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
-
-
-def importances(subject: Subject, rows: Rows, parts: dict[str, Parts]) -> dict[str, Importance]:
+def importances(subject: Subject, rows: Rows, parts: dict[str, Parts], size: int | None) -> dict[str, Importance]:
     """An effect is the mean share in the direction in which the set's standardised mean rises."""
-    attribution, sample = Attribution(subject), sample_of(rows)
-    pairs, scale = attribution.draw_pairs(rows), measure(sample).scale.astype(np.float32)
+    attribution = Attribution(subject)
+    sample = sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
+    pairs, scale = attribution.draw_pairs(rows, size), measure(sample).scale.astype(np.float32)
     count = len(attribution.names)
     sums = {kind: np.zeros((2, count, len(own.names))) for kind, own in parts.items()}
     for batch, steps, shares in attribution.shares(rows, rows, pairs):

@@ -10,7 +10,7 @@ from scipy import sparse
 
 from keras_geo._checks import check_count
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import Layout, Wiring, first_region, regions
+from keras_geo.geometry import Geometry, Layout, Wiring, first_region, regions
 
 _MAX_REGIONS = 64
 # An array's short axis holds channels if the other is this many times as long.
@@ -57,19 +57,25 @@ def _nodes(subject: Subject, level: int | None) -> Parts:
     return nodes
 
 
-def _channels(layout: Layout) -> Parts | None:
-    """They are the last axis if it is off the geometry, or else a product's unordered factor."""
-    factors, names = layout.geometry.factors, None
+def channel_axis(geometry: Geometry) -> int | None:
+    """Returns a product's first unordered factor, or the short axis of an elongated array."""
+    factors = geometry.factors
     sizes = [math.prod(factor.input_shape) for factor in factors]
     axes = [axis for axis, factor in enumerate(factors) if not factor.is_ordered]
     if not axes and len(sizes) == 2 and max(sizes) >= _ELONGATION * min(sizes):
-        axes = [int(np.argmin(sizes))]
-    if layout.channels > 1:
+        return int(np.argmin(sizes))
+    return axes[0] if axes and len(factors) > 1 else None
+
+
+def _channels(layout: Layout) -> Parts | None:
+    """They lie along the geometry's `channel_axis`, or else a last axis that is off it."""
+    factors, axis, names = layout.geometry.factors, channel_axis(layout.geometry), None
+    if axis is not None:
+        places = np.indices([math.prod(factor.input_shape) for factor in factors])[axis]
+        members, names = _members(layout, Wiring.from_parents(places.ravel())), factors[axis].feature_names
+    elif layout.channels > 1:
         each = Wiring.from_parents(np.arange(math.prod(layout.shape)) % layout.channels)
         members = sparse.csc_array(each.to_scipy(), dtype=np.float32)
-    elif len(sizes) > 1 and axes:
-        members = _members(layout, Wiring.from_parents(np.indices(sizes)[axes[0]].ravel()))
-        names = factors[axes[0]].feature_names
     else:
         return None
     return Parts(list(names or (f"channel {n}" for n in range(members.shape[1]))), members)

@@ -82,10 +82,13 @@ class Score:
             tables[title] = classes[["rows"]].assign(**cells)
         return tables
 
+    def tables(self) -> dict[str, pd.DataFrame | None]:
+        """Returns the attributes by name, with `table` as "metrics"."""
+        return {"metrics" if name == "table" else name: own for name, own in vars(self).items()}
+
     def to_csv(self, folder: str | os.PathLike[str]) -> None:
-        """Writes each table to a new file in `folder`, named after it; `table` is metrics.csv."""
-        tables = {"metrics" if name == "table" else name: own for name, own in vars(self).items()}
-        write_tables(folder, tables)
+        """Writes each of the `tables` to a new file in `folder`, such as metrics.csv."""
+        write_tables(folder, self.tables())
 
     def __repr__(self) -> str:
         parts = [f"{title}\n{table.to_string()}" for title, table in self._shown().items()]
@@ -108,7 +111,7 @@ def score(model: Any, X: Any, y: Any, *, groups: Any = None) -> Any:
 
     Args:
         model: A fitted estimator, or a trained model from `build_model`.
-        X: Raw rows. A frame's index gives their ids.
+        X: Raw rows. The index of a frame, or else that of `y`, gives their ids.
         y: Their measured values or true classes. A class that the model lacks counts as wrong.
         groups: Rows with the same value here, such as one person's, count as one in the intervals.
 
@@ -132,12 +135,14 @@ def score(model: Any, X: Any, y: Any, *, groups: Any = None) -> Any:
             "Pass a column for each target. For one-hot labels, pass `y.argmax(axis=-1)`."
         )
     design = Design(np.arange(count) if groups is None else read_groups(groups, count))
-    return scores_of(values, found, row_ids(X, count), design, getattr(y, "columns", None))
+    return scores_of(values, found, row_ids(count, X, y), design, getattr(y, "columns", None))
 
 
-def row_ids(X: Any, count: int) -> pd.Index:
-    """Returns a frame's index, or else the rows' numbers from 0."""
-    ids = X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(count)
+def row_ids(count: int, *tables: Any) -> pd.Index:
+    """Returns the first index that does more than count the rows, or else their numbers from 0."""
+    numbers = pd.RangeIndex(count)
+    given = [own.index for own in tables if isinstance(own, pd.DataFrame | pd.Series)]
+    ids = next((own for own in given if own.name or not own.equals(numbers)), numbers)
     return ids.to_flat_index().rename(ids.name or "row")
 
 

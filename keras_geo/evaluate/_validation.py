@@ -75,7 +75,7 @@ class Validation:
         self, X: Any, y: Any, *, groups: Any, cv: Any, task: str, random_state: Any, **options: Any
     ) -> None:
         self._table = read_table(X)
-        self._ids = row_ids(X, self._table.rows.shape[0])
+        self._ids = row_ids(self._table.rows.shape[0], X, y)
         self._target_names = getattr(y, "columns", None)
         y = read_targets(y, self._table.rows.shape[0], "compare")
         self._groups = read_groups(groups, len(y))

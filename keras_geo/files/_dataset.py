@@ -12,8 +12,9 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_choice
-from keras_geo._data import locate, preview, sparse_frame
+from keras_geo._data import as_names, locate, preview, sparse_frame
 from keras_geo.files._columns import compact, feature_values, find_id, set_aside
+from keras_geo.files._matching import check_shape, match_features
 from keras_geo.files._names import axis_of, numbered
 from keras_geo.files._samples import Samples, place_of
 from keras_geo.files._sheets import Request, Sheet, Source, whole_sheet
@@ -37,6 +38,7 @@ class Dataset:
         set_aside: The columns that are no features, each with the reason.
         geometry: The one that the file implies, by wavelengths or coordinates, or None.
         notes: What was read and what was left out, as sentences for the user.
+        rows: Each row's id, or without ids its number in the file.
     """
 
     X: Any
@@ -46,6 +48,7 @@ class Dataset:
     set_aside: dict[str, str]
     geometry: Geometry | None
     notes: list[str]
+    rows: pd.Index
 
     def __repr__(self) -> str:
         return "\n".join(self.notes)
@@ -64,6 +67,8 @@ def read_data(
     decimal: str | None = None,
     header: bool | None = None,
     sheet: str | None = None,
+    feature_names: Sequence[str] | None = None,
+    shape: tuple[int, ...] | None = None,
 ) -> Dataset:
     """Reads a table as people save it. Where it is ambiguous, the error names the cell.
 
@@ -85,16 +90,22 @@ def read_data(
         header: Whether the first row names the columns, for a file that does not show it.
             Without a header they are called x0, x1 and so on.
         sheet: The sheet to read, for a workbook with several tables.
+        feature_names: A fitted model's features, for a test file. X is then a frame of exactly
+            these, found as `stream_data` finds them, and columns to `drop` may be absent.
+        shape: The shape that samples of several axes must have.
     """
     check_choice("task", task, ("auto", "classification", "regression"))
     targets, drop = _listed(target), _listed(drop)
     asked = [*targets, *_listed(id), *_listed(groups)]
-    request = Request(Path(path), [*asked, *drop], (), id, decimal, header, sheet, transpose)
+    wanted = [] if feature_names is None else list(as_names(feature_names))
+    request = Request(Path(path), [*asked, *drop], wanted, id, decimal, header, sheet, transpose)
     if labels is not None and Path(labels) == Path(path):
         # One workbook holds both, and the sheet with the targets is not the data's.
         request = request._replace(asked=drop)
-    source = open_source(request._replace(whole=True))
+    source = open_source(request._replace(whole=not wanted))
+    check_shape(source, shape, path)
     table = whole_sheet(source, path)
+    match = match_features(wanted, table, source, path) if wanted else None
     if table.flipped and drop:
         dropped = locate(drop, table.text(0, literal=True))
         table = table.take(~np.isin(np.arange(len(table.lines)), dropped))
@@ -105,7 +116,7 @@ def read_data(
         second = whole_sheet(own, labels)
         notes += [f"In the labels: {note}" for note in own.notes if "`labels`" not in note]
 
-    roles = {}
+    roles = {} if match is None else dict.fromkeys(match.places.tolist(), "a feature")
     for role, names in (("dropped", drop), ("the groups", _listed(groups)), ("target", targets)):
         roles.update(
             {int(p): role for p in (locate(names, table.names) if names else ()) if p >= 0}
@@ -118,13 +129,23 @@ def read_data(
     samples = Samples(table, path, place)
     if second is not None:
         samples.join(second, labels, id)
-    for name in drop:
+    for name in () if wanted else drop:
         samples.find("dropped column", name)
     found = samples.targets(targets, task)
     rows = np.any([own for own, _ in found.values()] or [np.ones(len(table.lines), bool)], axis=0)
-    members = samples.groups(groups, rows, [*drop, *targets])
+    barred = [*drop, *targets, *wanted]
+    members = None if wanted and not targets else samples.groups(groups, rows, barred)
     if members is None:
-        samples.check_leaks(found.values(), [*drop, *targets])
+        samples.check_leaks(found.values(), barred)
+    ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
+    index = pd.Index(table.lines[rows], name="row") if ids is None else ids
+    y = _several(found, rows, ids) if found else None
+    y = next(iter(found.values()))[1] if isinstance(target, str) else y
+    if match is not None:
+        matched = compact(match.features(feature_values(table.take(rows), match.places, path)))
+        notes = [*_describe_features(matched, wanted, {})[:1], *match.notes, *samples.notes, *notes]
+        frame = pd.DataFrame(matched, ids, wanted)
+        return Dataset(frame, y, members, samples.name, {}, None, notes, index)
 
     roles = {**dict.fromkeys(range(source.described), "describes the rows"), **roles}
     roles.update({} if place is None else {place: "the ids"})
@@ -135,7 +156,6 @@ def read_data(
     names = [table.names[place] for place in places]
     table = table.take(rows)
     values: Any = compact(feature_values(table, places, path))
-    ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
     if source.rest is not None:
         names += source.rest.names or ()
         values = sparse.hstack([sparse.csr_array(values), source.rest.rows[table.lines - 1]], "csr")
@@ -150,10 +170,9 @@ def read_data(
         for place, reason in sorted(roles.items())
         if reason not in ("target", "empty") and (place or not table.flipped)
     }
-    y = _several(found, rows, ids) if found else None
-    y = next(iter(found.values()))[1] if isinstance(target, str) else y
     notes = [*_describe_features(values, names, aside), *samples.notes, *notes]
-    return Dataset(X, y, members, samples.name, aside, _geometry(source, coords, names), notes)
+    geometry = _geometry(source, coords, names)
+    return Dataset(X, y, members, samples.name, aside, geometry, notes, index)
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:

@@ -40,6 +40,14 @@ class Match(NamedTuple):
         return np.where(self.absent, np.nan, values @ self.weights)
 
 
+def check_shape(source: Source, shape: tuple[int, ...] | None, path: object) -> None:
+    if source.shape and shape and source.shape != tuple(shape):
+        raise ValueError(
+            f"{path} has samples of shape {source.shape}, and the model takes {shape}. "
+            "Save them with the axes in that order."
+        )
+
+
 def match_features(wanted: list[str], sheet: Sheet, source: Source, path: object) -> Match:
     start = source.described
     notes: list[str] = []

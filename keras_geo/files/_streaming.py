@@ -10,7 +10,7 @@ import pandas as pd
 
 from keras_geo._data import as_names, locate, preview
 from keras_geo.files._columns import compact, feature_values, find_id
-from keras_geo.files._matching import match_features
+from keras_geo.files._matching import check_shape, match_features
 from keras_geo.files._sheets import Request, head_first
 from keras_geo.files._sources import open_source
 
@@ -39,11 +39,7 @@ def stream_data(
     wanted = list(as_names(feature_names))
     request = Request(Path(path), [id] if id else [], wanted, id, decimal, header, sheet, transpose)
     source = open_source(request)
-    if source.shape and shape and source.shape != tuple(shape):
-        raise ValueError(
-            f"{path} has samples of shape {source.shape}, and the model takes {shape}. "
-            "Save them with the axes in that order."
-        )
+    check_shape(source, shape, path)
     match, place, empty_rows, count = None, None, [], 0
     for block in head_first(source.sheets):
         if match is None:

@@ -4,9 +4,12 @@ A figure shows itself in a notebook, and `savefig` writes it to a file. pyplot i
 """
 
 from keras_geo.plot._geometries import geometry, levels
+from keras_geo.plot._importance import importance
 from keras_geo.plot._network import network
+from keras_geo.plot._nodes import nodes
 from keras_geo.plot._report import report
-from keras_geo.plot._results import comparison, importance, nodes, training
+from keras_geo.plot._results import comparison, training
+from keras_geo.plot._scores import score
 
 __all__ = [
     "comparison",
@@ -16,5 +19,6 @@ __all__ = [
     "network",
     "nodes",
     "report",
+    "score",
     "training",
 ]

@@ -8,16 +8,19 @@ from typing import Any
 
 import jinja2
 import numpy as np
+import pandas as pd
 from matplotlib import colormaps, colors
 from scipy.spatial import KDTree
 
 from keras_geo.evaluate import Comparison, Explanation
-from keras_geo.plot import _results
+from keras_geo.geometry import UNGROUPED
+from keras_geo.plot import _results, _scores
 from keras_geo.plot._canvas import SCALE, Picture
-from keras_geo.plot._nodes import node_graph
+from keras_geo.plot._importance import describe_output, importance
+from keras_geo.plot._nodes import LABEL_LENGTH, labelled, node_graph
 
-_WIDTH, _HEIGHT, _MARGIN = 600, 440, 16
-_LISTED = 500
+_WIDTH, _HEIGHT, _MARGIN = 600, 440, 28
+_LISTED, _LEADERS = 500, 10
 
 
 def report(
@@ -29,43 +32,73 @@ def report(
     title: str = "keras_geo report",
     notes: Sequence[str] = (),
 ) -> None:
-    """Writes the verdict, the errors, the training curve and the nodes as one new HTML file.
+    """Writes one new HTML file: how good the model is, what it relies on, and how it compares.
 
-    Pointing at a node lists its 500 most important columns.
+    On a graph, pointing at a node lists its 500 most important columns.
 
     Args:
         path: Where to write. An existing file is refused.
         estimator: A fitted `GeoClassifier` or `GeoRegressor`.
         comparison: From `compare`, on the same data.
-        explanation: From `explain`.
+        explanation: From `explain`. If that was given the comparison, stability is shown too.
         title: The page's heading.
         notes: Sentences on the data, such as `Dataset.notes`.
     """
+    scores = comparison.score if isinstance(comparison.score, dict) else {"": comparison.score}
+    paths, is_placed = estimator.paths_, any(f.is_ordered for f in explanation.geometry.factors)
+    is_redundant = explanation.nodes["members"].map(len).max() == 1
+    tables = {
+        "features": explanation.features,
+        "channels": explanation.channels,
+        "regions" if is_placed else "nodes": None if is_redundant else explanation.nodes,
+    }
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_geo.plot", "."), autoescape=True
     )
+    templates.filters.update(cell=_cell, inline=_inline)
     page = templates.get_template("report.html").render(
         title=title,
         notes=notes,
+        scores=[(name, own, _scores.score(own)) for name, own in scores.items()],
         comparison=comparison,
-        errors=comparison.readable(),
+        errors=_results.comparison(comparison) if comparison.verdict else None,
+        importance=importance(explanation),
+        columns=list(explanation.features),
+        leaders={k: _leaders(explanation, own) for k, own in tables.items() if own is not None},
+        graph=None if is_placed else _graph(explanation),
         geometry=str(estimator.geometry_),
-        geometric_share=float(estimator.paths_.eval("share * geometric").sum()),
-        pictures={
-            "errors": _inline(_results.comparison(comparison)),
-            "training": _inline(_results.training(estimator)),
-            "importance": _inline(_results.importance(explanation)),
-        },
-        num_nodes=len(explanation.nodes),
-        size=(_WIDTH, _HEIGHT),
-        **_graph(explanation),
+        is_network=estimator.paths == "network",
+        paths=paths[paths["share"] > 0],
+        training=_results.training(estimator),
     )
     with Path(path).open("x", encoding="utf-8") as file:
         file.write(page)
 
 
 def _inline(picture: Picture) -> str:
-    return "data:image/png;base64," + base64.b64encode(picture._repr_png_()).decode()
+    return "data:image/svg+xml;base64," + base64.b64encode(picture.as_svg()).decode()
+
+
+def _cell(value: Any) -> Any:
+    """Keeps four digits of a small number, and all of a large one's whole part."""
+    if not isinstance(value, float | np.floating):
+        return value
+    return f"{value:.4g}" if abs(value) < 1_000 else f"{value:,.1f}"
+
+
+def _leaders(explanation: Explanation, table: pd.DataFrame) -> pd.DataFrame:
+    """Returns the first rows of one of the explanation's tables, in words."""
+    table, output = table[table.index != UNGROUPED].head(_LEADERS), explanation.choose_output()
+    columns = {"importance": table["importance"].map("{:.3g}".format)}
+    if output is None:
+        columns["higher values most raise"] = table[explanation.outputs].idxmax(axis=1)
+    else:
+        name = describe_output(explanation, output)
+        columns[f"effect on {name}"] = table[output].map("{:+.3g}".format)
+    if "worst_rank" in table:
+        columns["worst rank in a fold"] = table["worst_rank"].map("{:,.0f}".format)
+        columns["folds with this sign"] = table["same_sign"].map("{:.0%}".format)
+    return pd.DataFrame(columns)
 
 
 def _graph(explanation: Explanation) -> dict[str, Any]:
@@ -79,7 +112,7 @@ def _graph(explanation: Explanation) -> dict[str, Any]:
     gap = np.median(KDTree(places).query(places, [2])[0])
     radii = np.clip(gap * 0.6, 4, 13) * np.clip(sizes / sizes.max(), 0.5, 1)
     ranks = {name: rank for rank, name in enumerate(explanation.features.index)}
-    dots = [
+    dots: list[dict[str, Any]] = [
         {
             "name": str(name),
             "importance": f"{value:.3g}",
@@ -91,7 +124,14 @@ def _graph(explanation: Explanation) -> dict[str, Any]:
         )
     ]
     inputs, outputs = links.edges[:2]
+    labels = [
+        (*(places[k] - (0, radii[k] + 3)).round(1), dots[k]["name"]) for k in labelled(table, places)
+    ]
     return {
+        "size": (_WIDTH, _HEIGHT),
+        "total": len(explanation.nodes),
+        "labels": labels,
+        "label_length": LABEL_LENGTH,
         "dots": dots,
         "circles": list(
             zip(places.round(1).tolist(), radii.round(1), map(colors.to_hex, shades), strict=True)

@@ -1,92 +1,12 @@
-"""Pictures of what an estimator learned, and of how it compares."""
+"""Pictures of how an estimator was tuned, and of how it compares."""
 
 from typing import Any
 
 import numpy as np
-from matplotlib import colormaps
-from matplotlib.lines import Line2D
-from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
-from keras_geo._checks import check_choice
-from keras_geo.evaluate import Comparison, Explanation
-from keras_geo.geometry import Circle, Geometry
-from keras_geo.plot._canvas import (
-    ACCENT,
-    FAINT,
-    INK,
-    SCALE,
-    Picture,
-    draw_graph,
-    literal,
-    new_picture,
-)
-from keras_geo.plot._nodes import node_graph
-from keras_geo.plot._positions import positions
-
-_LEADERS = 15
-
-
-def importance(explanation: Explanation) -> Picture:
-    """Draws importance on the geometry: along a line, over an image, or at points on a map.
-
-    Each factor of a product gets a panel. Where the features have no places, as on a gene
-    network, it draws the leading features as bars.
-    """
-    geometry, values = explanation.geometry, explanation.on_geometry
-    factors = geometry.factors
-    if geometry.is_lattice and len(factors) == 2:
-        picture, (axes,) = new_picture(1, 5.6, 4.6)
-        picture.colorbar(
-            axes.imshow(values.reshape(geometry.shape), SCALE, vmin=0), label="importance"
-        )
-        return picture
-    placed = [axis for axis, f in enumerate(factors) if f.is_lattice or f.coords is not None]
-    if not placed:
-        return _bars(explanation)
-    picture, panels = new_picture(len(placed), 3.5 + 3.5 * len(placed), 3.8)
-    for axes, axis in zip(panels, placed, strict=True):
-        own = np.moveaxis(values.reshape([f.input_shape[0] for f in factors]), axis, 0)
-        _draw_factor(axes, factors[axis], own.reshape(len(own), -1).sum(axis=1))
-    return picture
-
-
-def nodes(explanation: Explanation, color: str = "importance") -> Picture:
-    """Draws the graph of the nodes, such as Mapper's: at most the 300 most important.
-
-    A dot's area grows with its members.
-
-    Args:
-        explanation: From `explain`.
-        color: "importance"; "activation", the mean of a node's standardised members in the rows
-            of the last class, or of high predictions; or "class", the one in which it is highest.
-    """
-    check_choice("color", color, ("importance", "activation", "class"))
-    table, places, links = node_graph(explanation)
-    activations = explanation.activations.loc[table.index]
-    sizes = np.sqrt(table["members"].map(len).to_numpy())
-    sizes = np.clip(9_000 / len(table), 40, 200) * np.clip(sizes / sizes.max(), 0.25, 1) * 2
-    picture, (axes,) = new_picture(1, 7.5, 5.5)
-    if color == "class":
-        palette = colormaps["tab10" if activations.shape[1] <= 10 else "tab20"]
-        shades = palette(np.arange(activations.shape[1]) % palette.N)
-        draw_graph(axes, places, links, s=sizes, c=shades[activations.to_numpy().argmax(axis=1)])
-        marks = [Line2D([], [], marker="o", ls="", color=shade) for shade in shades[:20]]
-        names = [literal(name, 24) for name in activations.columns[:20]]
-        picture.legend(marks, names, title="highest in", loc="outside right upper", frameon=False)
-    elif color == "activation":
-        values = activations.iloc[:, -1].to_numpy()
-        reach = np.abs(values).max() or 1
-        dots = draw_graph(
-            axes, places, links, s=sizes, c=values, cmap="coolwarm", vmin=-reach, vmax=reach
-        )
-        picture.colorbar(dots, label=f"activation ({literal(activations.columns[-1])})", shrink=0.7)
-    else:
-        dots = draw_graph(axes, places, links, s=sizes, c=table["importance"], cmap=SCALE, vmin=0)
-        picture.colorbar(dots, label="importance", shrink=0.7)
-    shown = f"The {len(table)} most important of " if len(table) < len(explanation.nodes) else ""
-    axes.set_title(f"{shown}{len(explanation.nodes):,} nodes", fontsize=10)
-    return picture
+from keras_geo.evaluate import Comparison
+from keras_geo.plot._canvas import ACCENT, FAINT, INK, Picture, new_picture
 
 
 def comparison(result: Comparison) -> Picture:
@@ -133,28 +53,4 @@ def training(estimator: Any) -> Picture:
     axes.set_ylim(bottom=0)
     axes.invert_xaxis()
     picture.legend(title="share of the model", loc="outside right upper", frameon=False, fontsize=8)
-    return picture
-
-
-def _draw_factor(axes: Any, factor: Geometry, values: NDArray) -> None:
-    places = positions(factor)
-    if isinstance(factor, Circle) or not places[:, 1].any():
-        along = np.arange(len(values)) if isinstance(factor, Circle) else places[:, 0]
-        order = np.argsort(along)
-        axes.fill_between(along[order], values[order], color=INK, linewidth=0.6, step="mid")
-        axes.set(xlabel="feature" if factor.coords is None else "position", ylabel="importance")
-        axes.set_ylim(bottom=0)
-    else:
-        size = np.clip(12_000 / len(values), 2, 160)
-        dots = draw_graph(axes, places, factor.neighbors(), s=size, c=values, cmap=SCALE, vmin=0)
-        axes.figure.colorbar(dots, label="importance", shrink=0.8)
-
-
-def _bars(explanation: Explanation) -> Picture:
-    leaders = explanation.features["importance"].head(_LEADERS).iloc[::-1]
-    picture, (axes,) = new_picture(1, 7, 1 + 0.25 * len(leaders))
-    axes.barh(
-        range(len(leaders)), leaders, color=INK, tick_label=[literal(n, 30) for n in leaders.index]
-    )
-    axes.set_xlabel("importance")
     return picture
