@@ -21,6 +21,7 @@ from keras_geo.evaluate import (
 )
 from keras_geo.files import Dataset, read_data, read_geometry, stream_data
 from keras_geo.geometry import (
+    Channels,
     Circle,
     Geometry,
     Graph,
@@ -40,6 +41,7 @@ from keras_geo.networks import build_model
 from keras_geo.saving import export, load, save
 
 __all__ = [
+    "Channels",
     "Circle",
     "Comparison",
     "Dataset",
