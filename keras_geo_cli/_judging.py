@@ -108,7 +108,9 @@ def _read(model: _Model, data: Path, **given: Any) -> kg.Dataset:
     options.update({name: value for name, value in given.items() if value is not None})
     options.update(feature_names=names, shape=estimator.model_.input_shape[1:])
     # A new file may lack the columns that named and grouped the training rows.
-    hints = {k: model.record[k] for k in ("groups", "id") if model.record.get(k) and k not in options}
+    hints = {
+        k: model.record[k] for k in ("groups", "id") if model.record.get(k) and k not in options
+    }
     if "target" not in options:
         hints.pop("groups", None)
     found = _with_hints(data, options, hints)

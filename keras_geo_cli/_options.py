@@ -123,7 +123,9 @@ def cli() -> None:
     metavar="DIR",
     help="Each fit adds a version here: DIR/1, then DIR/2.",
 )
-@click.option("--quick", is_flag=True, help="Estimates the error on three folds, with no baselines.")
+@click.option(
+    "--quick", is_flag=True, help="Estimates the error on three folds, with no baselines."
+)
 def fit(**options: Any) -> None:
     """Fit a model, and write it with a report."""
     _run("_training", "fit", options)
@@ -167,7 +169,11 @@ def score(**options: Any) -> None:
 @cli.command()
 @_judging
 @click.option("--out", required=True, type=_FOLDER, help="Gets the tables and a picture.")
-@_once("--class", metavar="NAME", help="The class to explain. [default: the second of two, or each row's likeliest]")
+@_once(
+    "--class",
+    metavar="NAME",
+    help="The class to explain. [default: the second of two, or each row's likeliest]",
+)
 @_once("--by", type=click.Choice(["feature", "node", "channel"]), help="[default: feature]")
 def explain(**options: Any) -> None:
     """Write what each feature adds to the prediction for each row of DATA."""

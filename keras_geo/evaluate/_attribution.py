@@ -65,10 +65,12 @@ class Attribution:
     def fill(self, rows: Rows) -> NDArray:
         """Returns dense rows, with missing values filled in as the model does."""
         rows = as_dense(rows)
-        return np.asarray(self._impute(rows)) if self._impute and np.isnan(rows).any() else rows
+        if self._impute is None or not np.isnan(rows).any():
+            return rows
+        return Evaluator(self._impute.input, [self._impute.output])(rows)[0]
 
-    def draw_pairs(self, rows: Rows, size: int | None) -> Pairs:
-        """Pairs random rows: `size` for each output, or as many as cost less than a fit does.
+    def draw_pairs(self, rows: NDArray, total_rows: int, size: int | None) -> Pairs:
+        """Pairs rows: `size` for each output, or as many as cost less than a fit of `total_rows`.
 
         Where that leaves each class few, a class is explained on pairs that end in it.
         """
@@ -76,7 +78,7 @@ class Attribution:
         outputs = np.arange(self.is_mirrored, len(self.names))
         tensors = keras.tree.flatten([operation.output for operation in self._function.operations])
         cost = sum(math.prod(tensor.shape[1:]) for tensor in tensors)
-        affordable = max(_VALUES // cost, count // _ROWS_PER_PAIR)
+        affordable = max(_VALUES // cost, total_rows // _ROWS_PER_PAIR)
         total = max(int(np.clip(affordable, _FEWEST_GRADIENTS, _MOST_GRADIENTS)), len(outputs))
         usual = min(total // len(outputs), int(np.clip(count, _USUAL_PAIRS, _MOST_PAIRS)))
         is_shared = size is not None or usual >= _FEWEST_GRADIENTS
@@ -94,9 +96,9 @@ class Attribution:
         return Pairs(starts, ends, along, outputs.repeat(size))
 
     def shares(
-        self, first: Rows, second: Rows, pairs: Pairs
+        self, first: NDArray, second: NDArray, pairs: Pairs
     ) -> Iterator[tuple[slice, NDArray, NDArray]]:
-        """Yields a slice of the pairs at a time, with each column's step and its share."""
+        """Yields a slice of the pairs of filled-in rows at a time, with its steps and shares."""
         size, shape = batch_size(self._function), self._function.inputs[0].shape[1:]
         width, output_shape = math.prod(shape), self._scores.shape[1:]
 
@@ -109,9 +111,12 @@ class Attribution:
         if len(pairs.ends) > EAGER_BATCHES * size:
             slopes_at = traced(slopes, (None, width + self._directions.shape[1]))
         for batch in (slice(at, at + size) for at in range(0, len(pairs.ends), size)):
-            start = self.fill(first[pairs.starts[batch]])
-            step = self.fill(second[pairs.ends[batch]]) - start
-            parts = [start + pairs.along[batch, None] * step, self._directions[pairs.outputs[batch]]]
+            start = first[pairs.starts[batch]]
+            step = second[pairs.ends[batch]] - start
+            parts = [
+                start + pairs.along[batch, None] * step,
+                self._directions[pairs.outputs[batch]],
+            ]
             with float32():
                 found = slopes_at(keras.ops.convert_to_tensor(np.hstack(parts, dtype=np.float32)))
             yield batch, step, np.nan_to_num(np.reshape(found, step.shape) * step)
@@ -121,7 +126,8 @@ class Attribution:
 
         Also returns the outputs, which by default are each row's highest.
         """
-        background = background[sample_indices(background.shape[0], _BACKGROUND_ROWS)]
+        background = self.fill(background[sample_indices(background.shape[0], _BACKGROUND_ROWS)])
+        rows = self.fill(rows)
         count, size = rows.shape[0], background.shape[0]
         scores = self.scores(rows)
         outputs = scores.argmax(axis=1) if outputs is None else outputs

@@ -132,11 +132,18 @@ class Explanation:
         if self.channels is not None:
             tables["Channels"] = self.channels.head(5)
         hidden = ["column", "number", *self.outputs[10:]]
-        return {name: t.drop(columns=hidden, errors="ignore").round(3) for name, t in tables.items()}
+        return {
+            name: t.drop(columns=hidden, errors="ignore").round(3) for name, t in tables.items()
+        }
 
 
 def explain(
-    model: Any, X: Any, comparison: Comparison | None = None, *, level: int | None = None, pairs: int | None = None
+    model: Any,
+    X: Any,
+    comparison: Comparison | None = None,
+    *,
+    level: int | None = None,
+    pairs: int | None = None,
 ) -> Explanation:
     """Returns how much each feature, node and channel matters, and in which direction.
 
@@ -163,7 +170,10 @@ def explain(
     rows, parts = subject.read(X), find_parts(subject, level)
     if rows.shape[0] < 2:
         raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
-    outputs, pairs = Attribution(subject).names, pairs if pairs is None else check_count("pairs", pairs)
+    outputs, pairs = (
+        Attribution(subject).names,
+        pairs if pairs is None else check_count("pairs", pairs),
+    )
     folds = [] if comparison is None else _of_folds(comparison, X, parts, outputs, pairs)
     outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
     tables = {}
@@ -219,5 +229,9 @@ def _stability(whole: Importance, folds: list[Importance], is_ranked: NDArray) -
     leading = np.nanargmax(np.abs(whole.effects), axis=0), np.arange(len(whole.sizes))
     products = np.array([fold.effects[leading] for fold in folds]) * whole.effects[leading]
     ranks = stats.rankdata(np.where(is_ranked, -sizes, np.inf), "max", axis=1)
-    values = pd.DataFrame(sizes).std(), ranks.max(axis=0), pd.DataFrame(np.heaviside(products, 0)).mean()
+    values = (
+        pd.DataFrame(sizes).std(),
+        ranks.max(axis=0),
+        pd.DataFrame(np.heaviside(products, 0)).mean(),
+    )
     return dict(zip(_STABILITY, map(np.asarray, values), strict=True))

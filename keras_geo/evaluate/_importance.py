@@ -25,14 +25,19 @@ class Importance(NamedTuple):
     """The mean sizes of the shares, where `sizes` are correlations."""
 
 
-def importances(subject: Subject, rows: Rows, parts: dict[str, Parts], size: int | None) -> dict[str, Importance]:
+def importances(
+    subject: Subject, rows: Rows, parts: dict[str, Parts], size: int | None
+) -> dict[str, Importance]:
     """An effect is the mean share in the direction in which the set's standardised mean rises."""
     attribution = Attribution(subject)
-    sample = sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
-    pairs, scale = attribution.draw_pairs(rows, size), measure(sample).scale.astype(np.float32)
+    sample = attribution.fill(
+        sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
+    )
+    pairs = attribution.draw_pairs(sample, rows.shape[0], size)
+    scale = measure(sample).scale.astype(np.float32)
     count = len(attribution.names)
     sums = {kind: np.zeros((2, count, len(own.names))) for kind, own in parts.items()}
-    for batch, steps, shares in attribution.shares(rows, rows, pairs):
+    for batch, steps, shares in attribution.shares(sample, sample, pairs):
         outputs, inverse = np.unique(pairs.outputs[batch], return_inverse=True)
         by_output = sparse.csr_array(np.eye(len(outputs), dtype=np.float32)[inverse].T)
         for kind, (_, members) in parts.items():
@@ -45,7 +50,7 @@ def importances(subject: Subject, rows: Rows, parts: dict[str, Parts], size: int
             effects[0] = -effects[1]
         found[kind] = Importance(np.nanmean(sizes, axis=0), effects)
     if isinstance(subject.geometry, Groups):
-        effects = _correlations(_as_sets_read(subject, attribution, sample), attribution, sample)
+        effects = _correlations(_as_sets_read(subject, sample), attribution, sample)
         found["feature"] = Importance(np.abs(effects).mean(axis=0), effects, found["feature"].sizes)
     return found
 
@@ -60,7 +65,7 @@ def _correlations(values: NDArray, attribution: Attribution, rows: NDArray) -> N
     return scores.T @ values / len(rows)
 
 
-def _as_sets_read(subject: Subject, attribution: Attribution, rows: NDArray) -> NDArray:
+def _as_sets_read(subject: Subject, rows: NDArray) -> NDArray:
     """Returns the columns after the model's preprocessing, such as log counts per million."""
     model = subject.model if subject.estimator is None else subject.estimator.node_model_
     places = subject.layout.members(None).to_scipy()
@@ -69,7 +74,7 @@ def _as_sets_read(subject: Subject, attribution: Attribution, rows: NDArray) -> 
             [values] = Evaluator(model.input, [layer.input])(rows)
             if values.shape[1] == places.shape[1]:
                 return values @ places.T
-    return attribution.fill(rows)
+    return rows
 
 
 def standardized(values: NDArray) -> NDArray:

@@ -23,6 +23,8 @@ class Interval(NamedTuple):
 
 
 UNDEFINED = Interval(math.nan, math.nan, math.nan)
+# Two or three folds would give intervals too wide to use. The one over units is the safeguard.
+_FEWEST_FOLD_DEGREES = 4
 
 
 class Design:
@@ -36,7 +38,13 @@ class Design:
 
     def __init__(self, units: NDArray, folds: NDArray | None = None, overlap: float = 0) -> None:
         self._units = np.unique(units, return_inverse=True)[1]
-        self._levels = [(self._units, 0.0), *([] if folds is None else [(folds, overlap)])]
+        self._levels = [(self._units, 0.0, 1)]
+        if folds is not None:
+            self._levels.append((folds, overlap, _FEWEST_FOLD_DEGREES))
+
+    def without_folds(self) -> "Design":
+        """For a statistic of one class or one bin, of which a fold may hold a row or none."""
+        return Design(self._units)
 
     def count(self, weights: Any = None) -> float:
         """Returns Kish's effective number of independent units."""
@@ -54,11 +62,11 @@ class Design:
             influence: A number for each row, whose mean varies as the statistic does.
         """
         widths = []
-        for owners, overlap in self._levels:
+        for owners, overlap, fewest in self._levels:
             if (count := owners.max() + 1) > 1:
                 totals = np.bincount(owners, influence - influence.mean()) * count / len(owners)
                 variance = totals.var(ddof=1) * (1 / count + overlap)
-                widths.append(float(stats.t.ppf(0.975, count - 1) * np.sqrt(variance)))
+                widths.append(float(stats.t.ppf(0.975, max(count - 1, fewest)) * np.sqrt(variance)))
         width = max(widths, default=math.inf)
         return Interval(float(value), float(value - width), float(value + width))
 

@@ -39,6 +39,7 @@ def class_metrics(
     """Returns the overall measures, and a row of measures for each class. Labels count from 0."""
     hits, counts = predicted == y, np.bincount(y, minlength=probabilities.shape[1])
     rows, areas, influences, trials = [], [], np.zeros(len(y)), []
+    units = design.without_folds()
     for label, column in enumerate(probabilities.T):
         area = UNDEFINED
         if 0 < counts[label] < len(y):
@@ -47,7 +48,7 @@ def class_metrics(
             areas.append(value)
             trials.append(count)
             influences += influence
-        recall, precision = (design.share(hits, own == label) for own in (y, predicted))
+        recall, precision = (units.share(hits, own == label) for own in (y, predicted))
         rows.append((counts[label], *recall, *precision, *area))
     area = UNDEFINED
     if areas:
@@ -73,8 +74,9 @@ def reliability(y: NDArray, probabilities: NDArray, design: Design) -> pd.DataFr
     stated = probabilities[np.arange(len(y)), labels]
     count = int(np.clip(len(y) // _ROWS_PER_BIN, 2, _MOST_BINS))
     bins = np.searchsorted(np.quantile(stated, np.arange(1, count) / count), stated)
+    units = design.without_folds()
     rows = [
-        (own.sum(), stated[own].mean(), *design.share(labels == y, own))
+        (own.sum(), stated[own].mean(), *units.share(labels == y, own))
         for own in (bins == number for number in np.unique(bins))
     ]
     return pd.DataFrame(rows, columns=["rows", "probability", "observed", "low", "high"])

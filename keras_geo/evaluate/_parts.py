@@ -72,7 +72,10 @@ def _channels(layout: Layout) -> Parts | None:
     factors, axis, names = layout.geometry.factors, channel_axis(layout.geometry), None
     if axis is not None:
         places = np.indices([math.prod(factor.input_shape) for factor in factors])[axis]
-        members, names = _members(layout, Wiring.from_parents(places.ravel())), factors[axis].feature_names
+        members, names = (
+            _members(layout, Wiring.from_parents(places.ravel())),
+            factors[axis].feature_names,
+        )
     elif layout.channels > 1:
         each = Wiring.from_parents(np.arange(math.prod(layout.shape)) % layout.channels)
         members = sparse.csc_array(each.to_scipy(), dtype=np.float32)

@@ -64,9 +64,14 @@ class Score:
 
     def readable(self) -> dict[str, pd.DataFrame]:
         """Returns the main tables by title, as text, with each interval in one cell."""
-        rows = [(f"{v:.3g}", f"{low:.3g} to {high:.3g}") for v, low, high in self.table.to_numpy()]
+        texts = self.table.map(
+            lambda value: f"{value:.{4 if 0.99 < value < 1.1 or value >= 1e3 else 3}g}"
+        )
+        rows = [(value, f"{low} to {high}") for value, low, high in texts.to_numpy()]
         overall = pd.DataFrame(rows, self.table.index.rename(None), ["value", "95% interval"])
-        tables = {f"On {len(self.predictions):,} rows": overall.mask(self.table["value"].isna(), "")}
+        tables = {
+            f"On {len(self.predictions):,} rows": overall.mask(self.table["value"].isna(), "")
+        }
         if self.classes is not None:
             title, classes = "Each class", self.classes.rename_axis(None)
             if len(classes) > _MOST_SHOWN_CLASSES:
@@ -181,7 +186,9 @@ def _labels(y: NDArray, classes: NDArray) -> tuple[NDArray[np.intp], pd.Index]:
     codes, given = pd.factorize(y)
     own, known = given.tolist(), classes.tolist()
     places = locate(as_names(own), as_names(known))
-    places = np.array([known.index(v) if v in known else p for v, p in zip(own, places, strict=True)])
+    places = np.array(
+        [known.index(v) if v in known else p for v, p in zip(own, places, strict=True)]
+    )
     new = [value for value, place in zip(own, places, strict=True) if place < 0]
     if len(new) == len(own) or len(new) > max(len(known), len(y) / 2):
         raise ValueError(

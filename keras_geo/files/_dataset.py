@@ -38,7 +38,7 @@ class Dataset:
         set_aside: The columns that are no features, each with the reason.
         geometry: The one that the file implies, by wavelengths or coordinates, or None.
         notes: What was read and what was left out, as sentences for the user.
-        rows: Each row's id, or without ids its number in the file.
+        rows: Each row's id. Where there are none or they repeat, it has its number in the file.
     """
 
     X: Any
@@ -138,7 +138,7 @@ def read_data(
     if members is None:
         samples.check_leaks(found.values(), barred)
     ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
-    index = pd.Index(table.lines[rows], name="row") if ids is None else ids
+    index = _name_rows(ids, table.lines[rows])
     y = _several(found, rows, ids) if found else None
     y = next(iter(found.values()))[1] if isinstance(target, str) else y
     if match is not None:
@@ -181,6 +181,12 @@ def _listed(names: str | Sequence[str] | None) -> list[str]:
             f"A column is given as {names!r}. Pass its name: without a header, 'x0' is the first."
         )
     return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _name_rows(ids: pd.Index | None, lines: NDArray) -> pd.Index:
+    if ids is None:
+        return pd.Index(lines, name="row")
+    return ids if ids.is_unique else ids + [f" (row {line})" for line in lines]
 
 
 def _id_column(

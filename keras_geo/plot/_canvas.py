@@ -18,6 +18,7 @@ SCALE = "viridis"
 
 MAX_SHAPES = 1_500
 """More are drawn as pixels, which keeps a vector file small."""
+LABEL_LENGTH = 24
 _MAX_EDGES = 30_000
 
 
@@ -56,13 +57,33 @@ def literal(text: Any, length: int = 60) -> str:
     return (text if len(text) <= length else text[: length - 1] + "…").replace("$", r"\$")
 
 
+def draw_label(axes: Any, name: Any, place: NDArray) -> None:
+    """Writes a name above a dot."""
+    box = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5}
+    text = literal(name, LABEL_LENGTH)
+    axes.annotate(text, place, (0, 8), textcoords="offset points", ha="center", size=8, bbox=box)
+
+
 def draw_graph(axes: Any, places: NDArray, links: Wiring | None, **dots: Any) -> Any:
     """Draws a dot at each place and a line for each edge, and returns the dots."""
     if links is not None and links.num_edges <= _MAX_EDGES:
         inputs, outputs = links.edges[:2]
         ends = places[np.column_stack([inputs, outputs])[inputs < outputs]]
-        axes.add_collection(LineCollection(list(ends), colors=FAINT, linewidths=0.6, zorder=1, rasterized=len(ends) > MAX_SHAPES))
+        axes.add_collection(
+            LineCollection(
+                list(ends),
+                colors=FAINT,
+                linewidths=0.6,
+                zorder=1,
+                rasterized=len(ends) > MAX_SHAPES,
+            )
+        )
     axes.set_aspect("equal", "datalim")
     axes.set_axis_off()
-    options = {"s": np.clip(3_000 / len(places), 1, 70), "linewidths": 0, "rasterized": len(places) > MAX_SHAPES, **dots}
+    options = {
+        "s": np.clip(3_000 / len(places), 1, 70),
+        "linewidths": 0,
+        "rasterized": len(places) > MAX_SHAPES,
+        **dots,
+    }
     return axes.scatter(*places.T, zorder=2, **({"c": INK} | options))

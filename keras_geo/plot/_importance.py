@@ -18,12 +18,13 @@ from keras_geo.plot._canvas import (
     SCALE,
     Picture,
     draw_graph,
+    draw_label,
     literal,
     new_picture,
 )
 from keras_geo.plot._positions import positions
 
-_LEADERS, _CLASS_IMAGES, _IMAGES_PER_ROW = 15, 11, 6
+_LEADERS, _NAMED_POINTS, _CLASS_IMAGES, _IMAGES_PER_ROW = 15, 3, 11, 6
 _MEAN = "#1c2630"
 
 
@@ -58,16 +59,19 @@ def importance(explanation: Explanation, output: Any = None) -> Picture:
     effects = 0 * sizes if output is None else explanation.placed(output).reshape(shape)
     for axes, axis in zip(panels, placed, strict=False):
         own, signed, rows = (
-            np.moveaxis(values, axis, 0).reshape(shape[axis], -1) for values in (sizes, effects, mean)
+            np.moveaxis(values, axis, 0).reshape(shape[axis], -1)
+            for values in (sizes, effects, mean)
         )
         if _is_line(factors[axis]):
             parts = [np.maximum(sign * signed, 0).sum(axis=1) for sign in (1, -1)]
             label = "mean of the leading channel" if len(factors) > 1 else "mean"
-            _draw_line(axes, factors[axis], own.sum(axis=1), parts, rows[:, own.sum(0).argmax()], label)
+            _draw_line(
+                axes, factors[axis], own.sum(axis=1), parts, rows[:, own.sum(0).argmax()], label
+            )
         else:
             _draw_map(axes, factors[axis], own.sum(axis=1))
     for axes, table in zip(panels[len(placed) :], tables, strict=True):
-        _draw_bars(axes, table.head(_LEADERS), output)
+        _draw_bars(axes, table.head(_LEADERS), explanation.outputs, output)
     if output is not None and (tables or any(_is_line(factors[axis]) for axis in placed)):
         name = describe_output(explanation, output)
         names = [f"higher values {verb} {literal(name, 24)}" for verb in ("raise", "lower")]
@@ -95,7 +99,7 @@ def _draw_line(
     layers = [(sizes, FAINT), (parts[0] + parts[1], INK), (parts[0], ACCENT)]
     for values, colour in layers if np.any(parts) else layers[:1]:
         axes.fill_between(along[order], values[order], color=colour, **style)
-    axes.set(xlabel="feature" if factor.coords is None else "position", ylabel="importance")
+    axes.set(xlabel="position", ylabel="importance")
     axes.set_ylim(0, 1.5 * sizes.max() or 1)
     behind = axes.twinx()
     behind.plot(along[order], mean[order], color=_MEAN, linewidth=1, rasterized=style["rasterized"])
@@ -105,15 +109,21 @@ def _draw_line(
 
 def _draw_map(axes: Any, factor: Geometry, values: NDArray) -> None:
     size = np.clip(12_000 / len(values), 2, 160)
-    links = factor.neighbors()
-    dots = draw_graph(axes, positions(factor), links, s=size, c=values, cmap=SCALE, vmin=0)
+    places = positions(factor)
+    dots = draw_graph(axes, places, factor.neighbors(), s=size, c=values, cmap=SCALE, vmin=0)
     axes.figure.colorbar(dots, label="importance", shrink=0.8)
+    for node in np.argsort(-values)[:_NAMED_POINTS]:
+        draw_label(axes, factor.feature_names[node] if factor.feature_names else node, places[node])
 
 
-def _draw_bars(axes: Any, table: pd.DataFrame, output: Any) -> None:
+def _draw_bars(axes: Any, table: pd.DataFrame, outputs: list[Any], output: Any) -> None:
     table, rows = table.iloc[::-1], np.arange(len(table))
-    axes.barh(rows, table["importance"], color=FAINT, xerr=table.get("importance_sd"), ecolor=_MEAN)
-    if output is not None:
+    bars = axes.barh(rows, table["importance"], color=FAINT, xerr=table.get("importance_sd"))
+    if output is None:
+        raised = [f"raises {literal(name, 20)}" for name in table[outputs].idxmax(axis=1)]
+        axes.bar_label(bars, raised, padding=3, fontsize=8)
+        axes.margins(x=0.25)
+    else:
         axes.barh(rows, table[output].abs(), color=np.where(table[output] > 0, ACCENT, INK))
     axes.set_yticks(rows, [literal(name, 30) for name in table.index])
     label = "correlation with the model's score" if "contribution" in table else "importance"

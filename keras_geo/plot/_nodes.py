@@ -11,11 +11,18 @@ from numpy.typing import NDArray
 from keras_geo._checks import check_choice
 from keras_geo.evaluate import Explanation
 from keras_geo.geometry import UNGROUPED, Geometry, Wiring, regions
-from keras_geo.plot._canvas import SCALE, Picture, draw_graph, literal, new_picture
+from keras_geo.plot._canvas import (
+    LABEL_LENGTH,
+    SCALE,
+    Picture,
+    draw_graph,
+    draw_label,
+    literal,
+    new_picture,
+)
 from keras_geo.plot._positions import lay_out, positions
 
 _MAX_NODES, _MAX_LABELS = 300, 10
-LABEL_LENGTH = 24
 # A character's width and a line's height, as shares of the drawing's.
 _CHARACTER, _LINE = 0.013, 0.05
 
@@ -62,15 +69,7 @@ def nodes(explanation: Explanation, color: str = "importance") -> Picture:
         dots = draw_graph(axes, places, links, s=sizes, c=table["importance"], cmap=SCALE, vmin=0)
         picture.colorbar(dots, label="importance", shrink=0.7)
     for number in labelled(table, places):
-        axes.annotate(
-            literal(table.index[number], LABEL_LENGTH),
-            places[number],
-            (0, 7),
-            textcoords="offset points",
-            ha="center",
-            fontsize=8,
-            bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
-        )
+        draw_label(axes, table.index[number], places[number])
     shown = f"The {len(table)} most important of " if len(table) < len(explanation.nodes) else ""
     axes.set_title(f"{shown}{len(explanation.nodes):,} nodes", fontsize=10)
     return picture
@@ -82,7 +81,9 @@ def labelled(table: pd.DataFrame, places: NDArray) -> list[int]:
     reach = [_CHARACTER / 2 * min(len(str(name)), LABEL_LENGTH) for name in table.index]
     kept: list[int] = []
     for own in range(min(len(table), 2 * _MAX_LABELS)):
-        if all(abs(x[own] - x[k]) > reach[own] + reach[k] or abs(y[own] - y[k]) > _LINE for k in kept):
+        if all(
+            abs(x[own] - x[k]) > reach[own] + reach[k] or abs(y[own] - y[k]) > _LINE for k in kept
+        ):
             kept.append(own)
     return kept[:_MAX_LABELS]
 

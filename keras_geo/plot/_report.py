@@ -15,9 +15,9 @@ from scipy.spatial import KDTree
 from keras_geo.evaluate import Comparison, Explanation
 from keras_geo.geometry import UNGROUPED
 from keras_geo.plot import _results, _scores
-from keras_geo.plot._canvas import SCALE, Picture
+from keras_geo.plot._canvas import LABEL_LENGTH, SCALE, Picture
 from keras_geo.plot._importance import describe_output, importance
-from keras_geo.plot._nodes import LABEL_LENGTH, labelled, node_graph
+from keras_geo.plot._nodes import labelled, node_graph
 
 _WIDTH, _HEIGHT, _MARGIN = 600, 440, 28
 _LISTED, _LEADERS = 500, 10
@@ -46,7 +46,9 @@ def report(
     """
     scores = comparison.score if isinstance(comparison.score, dict) else {"": comparison.score}
     paths, is_placed = estimator.paths_, any(f.is_ordered for f in explanation.geometry.factors)
-    is_redundant = explanation.nodes["members"].map(len).max() == 1
+    is_redundant = (
+        len(explanation.geometry.factors) > 1 or explanation.nodes["members"].map(len).max() == 1
+    )
     tables = {
         "features": explanation.features,
         "channels": explanation.channels,
@@ -125,7 +127,8 @@ def _graph(explanation: Explanation) -> dict[str, Any]:
     ]
     inputs, outputs = links.edges[:2]
     labels = [
-        (*(places[k] - (0, radii[k] + 3)).round(1), dots[k]["name"]) for k in labelled(table, places)
+        (*(places[k] - (0, radii[k] + 3)).round(1), dots[k]["name"])
+        for k in labelled(table, places)
     ]
     return {
         "size": (_WIDTH, _HEIGHT),

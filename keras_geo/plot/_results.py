@@ -39,7 +39,7 @@ def training(estimator: Any) -> Picture:
     the training loss by epoch.
     """
     check_is_fitted(estimator)
-    picture, (axes,) = new_picture(1, 9, 3.8)
+    picture, (axes,) = new_picture(1, 8, 4.6)
     paths = estimator.paths_
     if estimator.paths == "network":
         axes.plot(*np.transpose(paths["curve"][0]), color=INK)
@@ -52,5 +52,7 @@ def training(estimator: Any) -> Picture:
     axes.set(xscale="log", xlabel="penalty", ylabel="held-out loss (guessing is 1)")
     axes.set_ylim(bottom=0)
     axes.invert_xaxis()
-    picture.legend(title="share of the model", loc="outside right upper", frameon=False, fontsize=8)
+    picture.legend(
+        title="share of the model", loc="outside lower center", frameon=False, fontsize=8
+    )
     return picture

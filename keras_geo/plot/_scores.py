@@ -27,13 +27,13 @@ def score(result: Score) -> Picture:
         )
     if result.confusion is None:
         return _quantity(result)
-    picture, (left, middle, right) = new_picture(3, 11, 4)
+    picture, (left, middle, right) = new_picture(3, 11, 3.8)
     _draw_confusion(left, result.confusion)
     _draw_roc(middle, result)
     _draw_calibration(right, result)
     for axes in (middle, right):
         axes.plot([0, 1], [0, 1], color=FAINT, linewidth=1, zorder=0)
-        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03), aspect="equal")
+        axes.set(xlim=(-0.03, 1.03), ylim=(-0.03, 1.03))
     return picture
 
 
@@ -74,13 +74,13 @@ def _quantity(result: Score) -> Picture:
 def _draw_confusion(axes: Any, confusion: pd.DataFrame) -> None:
     counts, size = confusion.to_numpy(), len(confusion)
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    axes.imshow(shares, "Blues", vmin=0, vmax=1)
+    axes.imshow(shares, "Blues", vmin=0, vmax=1, aspect="auto")
     axes.spines[:].set_visible(True)
     axes.set(xlabel="predicted", ylabel="measured")
-    axes.set_title("Confusion matrix, shaded by share of the row", fontsize=10)
-    names = [literal(name, 14) for name in confusion.index] * (size <= _NAMED_CLASSES)
-    points = min(10, 170 / size)
-    slant = {"rotation": 45, "ha": "right"} if len("".join(names)) > 28 else {}
+    axes.set_title("Confusion matrix", fontsize=10)
+    names = [literal(name, 20) for name in confusion.index] * (size <= _NAMED_CLASSES)
+    points = min(9, 170 / size)
+    slant = {"rotation": 35, "ha": "right"} if len("".join(names)) > 28 else {}
     axes.set_xticks(range(len(names)), names, fontsize=points, **slant)
     axes.set_yticks(range(len(names)), names, fontsize=points)
     for row, column in np.argwhere(counts) if size <= _COUNTED_CLASSES else ():
@@ -105,7 +105,7 @@ def _draw_roc(axes: Any, result: Score) -> None:
         names = [f"{literal(name, 16)}: {area:.3f}" for name, area in shown.items()]
         axes.legend(lines, names, title="AUC", loc="lower right", frameon=False, fontsize=8)
     axes.set(xlabel="false positive rate", ylabel="true positive rate")
-    which = f" of the {len(shown)} hardest classes" * (areas.count() > _MOST_CURVES)
+    which = f" of the {len(shown)} hardest classes" if areas.count() > _MOST_CURVES else ""
     axes.set_title(f"ROC curve{'s' * (len(shown) > 1)}{which}", fontsize=10)
 
 
