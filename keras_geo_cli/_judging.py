@@ -130,7 +130,14 @@ def _with_hints(data: Path, options: dict[str, Any], hints: dict[str, str]) -> k
         for names in combinations(hints, size):
             with contextlib.suppress(ValueError):
                 return kg.read_data(data, **options, **{name: hints[name] for name in names})
-    return kg.read_data(data, **options)
+    try:
+        return kg.read_data(data, **options)
+    except ValueError as error:
+        if "labels" in options or not str(error).startswith("The target"):
+            raise
+        raise ValueError(
+            f"{error} Name its column with --target, or its file with --labels."
+        ) from error
 
 
 def _save(picture: Any, path: Path) -> None:

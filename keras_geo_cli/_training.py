@@ -63,7 +63,7 @@ def _fit(job: _Job, target: str, data: kg.Dataset, options: dict[str, Any], *, q
     comparison = job.compare(quick=quick)
     estimator = comparison.estimator.set_params(verbose=True)
     estimator.fit(job.X, job.y, groups=job.groups).set_params(verbose=False)
-    explanation = kg.explain(estimator, job.X, None if quick else comparison)
+    explanation = kg.explain(estimator, job.X, job.y, comparison=None if quick else comparison)
     results = [
         f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
         *[_BALANCED] * (getattr(estimator, "decision", None) == "balanced"),

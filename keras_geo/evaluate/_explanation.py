@@ -140,8 +140,9 @@ class Explanation:
 def explain(
     model: Any,
     X: Any,
-    comparison: Comparison | None = None,
+    y: Any = None,
     *,
+    comparison: Comparison | None = None,
     level: int | None = None,
     pairs: int | None = None,
 ) -> Explanation:
@@ -154,11 +155,13 @@ def explain(
     node or a channel is the sum of its members', so theirs can cancel.
 
     On `Groups`, a model gives every member of a small set a large share. There, a feature's effect
-    is its correlation with the model's score, and the mean size of its share is its `contribution`.
+    is its correlation with the outcome, and the mean size of its share is its `contribution`.
 
     Args:
         model: A trained model from `build_model`, or a fitted estimator.
         X: At least two rows like those that it was fitted to.
+        y: Their targets, which are the outcome on `Groups`. Without them the predictions are, so
+            a feature with no effect can rank high by sharing a set with those that have one.
         comparison: From `compare` on the same `X`. Its folds' models are explained too, which
             adds `importance_sd`, `worst_rank`, and the share of the folds with the `same_sign`.
         level: The level of the geometry whose nodes are listed, from 0. By default it is the
@@ -174,10 +177,11 @@ def explain(
         Attribution(subject).names,
         pairs if pairs is None else check_count("pairs", pairs),
     )
-    folds = [] if comparison is None else _of_folds(comparison, X, parts, outputs, pairs)
+    y = None if y is None else subject.read_targets(y, rows.shape[0])
+    folds = [] if comparison is None else _of_folds(comparison, X, y, parts, outputs, pairs)
     outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
     tables = {}
-    for kind, found in importances(subject, rows, parts, pairs).items():
+    for kind, found in importances(subject, rows, y, parts, pairs).items():
         table = pd.DataFrame(
             found.effects.T, pd.Index(parts[kind].names, name=kind), pd.Index(outputs, dtype=object)
         )
@@ -201,7 +205,12 @@ def _is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:
 
 
 def _of_folds(
-    comparison: Comparison, X: Any, parts: dict[str, Parts], outputs: list[Any], pairs: int | None
+    comparison: Comparison,
+    X: Any,
+    y: NDArray | None,
+    parts: dict[str, Parts],
+    outputs: list[Any],
+    pairs: int | None,
 ) -> list[dict[str, Importance]]:
     """Explains each fold's model on its own training rows, with the effects on these `outputs`."""
     if not isinstance(comparison, Comparison):
@@ -215,7 +224,7 @@ def _of_folds(
                 "The comparison was made on other rows or columns. Pass the same X to `compare`, "
                 "`fit` and `explain`."
             )
-        own = importances(subject, rows[train], parts, pairs)
+        own = importances(subject, rows[train], None if y is None else y[train], parts, pairs)
         for kind, each in own.items():
             effects = pd.DataFrame(each.effects, names).reindex(outputs).to_numpy()
             own[kind] = each._replace(effects=effects)

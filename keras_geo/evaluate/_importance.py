@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from keras_geo._data import Rows, measure, sample_rows
+from keras_geo._data import Rows, measure, read_quantities, sample_indices
 from keras_geo.evaluate._attribution import Attribution
 from keras_geo.evaluate._parts import Parts
+from keras_geo.evaluate._score import read_labels
 from keras_geo.evaluate._subject import Subject
 from keras_geo.geometry import Groups
 from keras_geo.preprocessing import Evaluator
@@ -26,13 +27,12 @@ class Importance(NamedTuple):
 
 
 def importances(
-    subject: Subject, rows: Rows, parts: dict[str, Parts], size: int | None
+    subject: Subject, rows: Rows, y: NDArray | None, parts: dict[str, Parts], size: int | None
 ) -> dict[str, Importance]:
     """An effect is the mean share in the direction in which the set's standardised mean rises."""
-    attribution = Attribution(subject)
-    sample = attribution.fill(
-        sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
-    )
+    most = int(np.clip(_SAMPLED_VALUES // rows.shape[1], _FEWEST_ROWS, _MOST_ROWS))
+    attribution, chosen = Attribution(subject), sample_indices(rows.shape[0], most)
+    sample = attribution.fill(rows[chosen])
     pairs = attribution.draw_pairs(sample, rows.shape[0], size)
     scale = measure(sample).scale.astype(np.float32)
     count = len(attribution.names)
@@ -50,19 +50,32 @@ def importances(
             effects[0] = -effects[1]
         found[kind] = Importance(np.nanmean(sizes, axis=0), effects)
     if isinstance(subject.geometry, Groups):
-        effects = _correlations(_as_sets_read(subject, sample), attribution, sample)
+        outcomes = _outcomes(subject, attribution, sample, None if y is None else y[chosen])
+        effects = (
+            standardized(outcomes).T @ standardized(_as_sets_read(subject, sample)) / len(sample)
+        )
         found["feature"] = Importance(np.abs(effects).mean(axis=0), effects, found["feature"].sizes)
     return found
 
 
-def _correlations(values: NDArray, attribution: Attribution, rows: NDArray) -> NDArray:
-    """Returns each column's correlation with each score: its structure coefficient.
+def _outcomes(
+    subject: Subject, attribution: Attribution, rows: NDArray, y: NDArray | None
+) -> NDArray:
+    """Returns a column for each output: its measured or else predicted quantity, or 1 in its class.
 
     A model weights a set as a whole, so every member of a small set gets a large share, with an
-    effect or without. A correlation asks the same of a column whether or not a set lists it.
+    effect or without. A correlation with these asks the same of a column, listed or not.
     """
-    scores, values = (standardized(own) for own in (attribution.scores(rows), values))
-    return scores.T @ values / len(rows)
+    if not subject.classes:
+        return attribution.scores(rows) if y is None else read_quantities(y)
+    if y is None:
+        labels = [own.values for own in subject.predict(rows)]
+    else:
+        labels = [read_labels(*pair)[0] for pair in zip(y.T, subject.classes, strict=True)]
+    pairs = zip(labels, subject.classes, strict=True)
+    found = np.hstack([own[:, None] == np.arange(len(classes)) for own, classes in pairs])
+    is_seen = found.any(axis=0) & ~found.all(axis=0)
+    return found * 1.0 if is_seen.all() else np.where(is_seen, found, attribution.scores(rows))
 
 
 def _as_sets_read(subject: Subject, rows: NDArray) -> NDArray:

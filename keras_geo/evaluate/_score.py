@@ -14,7 +14,6 @@ from keras_geo._data import (
     preview,
     read_groups,
     read_quantities,
-    read_targets,
     write_tables,
 )
 from keras_geo.evaluate._intervals import Design
@@ -133,12 +132,7 @@ def score(model: Any, X: Any, y: Any, *, groups: Any = None) -> Any:
     subject = Subject(model, "score")
     rows = subject.read(X)
     count = rows.shape[0]
-    found, values = subject.predict(rows), read_targets(y, count, "score")
-    if values.shape[1] != len(found):
-        raise ValueError(
-            f"The model predicts {len(found)} per row, but y has {values.shape[1]} values per row. "
-            "Pass a column for each target. For one-hot labels, pass `y.argmax(axis=-1)`."
-        )
+    values, found = subject.read_targets(y, count), subject.predict(rows)
     design = Design(np.arange(count) if groups is None else read_groups(groups, count))
     return scores_of(values, found, row_ids(count, X, y), design, getattr(y, "columns", None))
 
@@ -164,7 +158,7 @@ def _score(y: NDArray, found: Predicted, ids: pd.Index, design: Design) -> Score
         y = read_quantities(y[:, None])[:, 0]
         columns = {"measured": y, "prediction": predicted, "error": predicted - y}
         return Score(_table(quantity_metrics(y, predicted, design)), pd.DataFrame(columns, ids))
-    labels, names = _labels(y, classes)
+    labels, names = read_labels(y, classes)
     probabilities = np.pad(probabilities, [(0, 0), (0, len(names) - len(classes))])
     overall, by_class = class_metrics(labels, predicted, probabilities, design)
     rows = pd.DataFrame(probabilities, ids, [f"probability_{name}" for name in names])
@@ -181,7 +175,7 @@ def _score(y: NDArray, found: Predicted, ids: pd.Index, design: Design) -> Score
     )
 
 
-def _labels(y: NDArray, classes: NDArray) -> tuple[NDArray[np.intp], pd.Index]:
+def read_labels(y: NDArray, classes: NDArray) -> tuple[NDArray[np.intp], pd.Index]:
     """Returns each row's class as a number, and the model's classes followed by any others."""
     codes, given = pd.factorize(y)
     own, known = given.tolist(), classes.tolist()

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils.validation import check_is_fitted
 
-from keras_geo._data import Rows, read_table
+from keras_geo._data import Rows, read_table, read_targets
 from keras_geo.estimators import GeoClassifier, GeoRegressor, per_target
 from keras_geo.geometry import Geometry, Graph, Layout
 from keras_geo.layers.description import Described
@@ -37,6 +37,7 @@ class Subject:
     """
 
     def __init__(self, item: Any, caller: str) -> None:
+        self._caller = caller
         self.estimator = item if isinstance(item, GeoClassifier | GeoRegressor) else None
         geometry: Geometry | None
         if self.estimator is not None:
@@ -74,6 +75,17 @@ class Subject:
                 f"{table.shape}. Pass rows like those that it was trained on."
             )
         return table.rows
+
+    def read_targets(self, y: Any, count: int) -> NDArray:
+        """Returns `(rows, targets)`, with as many targets as the model predicts."""
+        values = read_targets(y, count, self._caller)
+        wanted = len(self.classes) or math.prod(self.model.output_shape[1:])
+        if values.shape[1] != wanted:
+            raise ValueError(
+                f"The model predicts {wanted} per row, but y has {values.shape[1]} values per row. "
+                "Pass a column for each target. For one-hot labels, pass `y.argmax(axis=-1)`."
+            )
+        return values
 
     def predict(self, rows: Rows) -> list[Predicted]:
         """Returns each target's predictions for flat rows."""

@@ -126,7 +126,7 @@ def _draw_bars(axes: Any, table: pd.DataFrame, outputs: list[Any], output: Any) 
     else:
         axes.barh(rows, table[output].abs(), color=np.where(table[output] > 0, ACCENT, INK))
     axes.set_yticks(rows, [literal(name, 30) for name in table.index])
-    label = "correlation with the model's score" if "contribution" in table else "importance"
+    label = "correlation with the outcome" if "contribution" in table else "importance"
     axes.set_xlabel(label + " (± SD over folds)" * ("importance_sd" in table))
     axes.set_xlim(left=0)
 

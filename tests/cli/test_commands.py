@@ -151,6 +151,60 @@ def test_each_target_has_a_model_from_its_own_rows(constituents):
     np.testing.assert_allclose(alone["prediction"], targets["fat, %"], atol=0.05)
 
 
+def test_fit_writes_held_out_predictions_and_explanations_by_name(study):
+    folder, *_, counts, y = study
+    held = pd.read_csv(folder / "model/1/held_out/predictions.csv")
+    assert held["sample"].tolist() == ["'=cmd()", *counts.columns[1:]]
+    assert held["measured"].tolist() == np.array(["'+ve", "well"])[y].tolist()
+    features = pd.read_csv(folder / "model/1/explanation/features.csv", index_col=0)
+    assert features["well"]["g0"] < 0 < features["well"]["g1"]
+
+
+def test_score_joins_labels_by_id_and_leaves_out_rows_with_nothing(study, tmp_path):
+    folder, *_, counts, _ = study
+    counts.iloc[::-1].assign(s2=np.nan).to_csv(tmp_path / "test.csv")
+    labels = pd.read_csv(folder / "labels.csv", index_col=0)
+    labels.loc[["s1", "s3"], "state"] = "+ve", "NA"
+    labels.to_csv(tmp_path / "labels.csv")
+    arguments = ["score", folder / "model", tmp_path / "test.csv", "--out", tmp_path / "s"]
+    with pytest.warns(UserWarning, match="no values: s2"):
+        printed = invoke(*arguments, "--labels", tmp_path / "labels.csv")
+    assert printed.split("The worst rows")[1].split()[4] == "s1"
+    assert pd.read_csv(tmp_path / "s/confusion.csv", index_col=0).values.tolist() == [
+        [9, 1],
+        [0, 8],
+    ]
+    with pytest.raises(ValueError, match="holds files already"):
+        invoke(*arguments)
+    with pytest.raises(ValueError, match="--labels"):
+        invoke(*arguments[:3])
+
+
+def test_score_and_explain_take_each_of_several_targets(constituents, tmp_path):
+    folder, _, targets = constituents
+    invoke("score", folder / "m", folder / "a.csv", "--out", tmp_path / "s")
+    assert len(pd.read_csv(tmp_path / "s/grade/predictions.csv")) == 19
+    rows = pd.read_csv(tmp_path / "s/fat/predictions.csv")
+    np.testing.assert_allclose(rows["prediction"], targets["fat, %"][3:], atol=0.05)
+    invoke("explain", folder / "m", folder / "a.csv", "--target", "FAT, %", "--out", tmp_path / "e")
+    sums = pd.read_csv(tmp_path / "e/contributions.csv", index_col=[0, 1]).sum(axis=1)
+    np.testing.assert_allclose(sums, targets["fat, %"] - targets["fat, %"].mean(), atol=0.1)
+    with pytest.raises(ValueError, match="no model of 'oil'"):
+        invoke("score", folder / "m", folder / "a.csv", "--target", "oil")
+
+
+def test_a_folder_of_the_first_format_is_scored_and_explained(tmp_path):
+    stored = Path(__file__).parents[1] / "stored" / "format1"
+    arguments = [stored / "command_line", stored / "rows.csv", "--out"]
+    invoke("score", *arguments, tmp_path / "s")
+    expected = predictions(*arguments[:2])["probability_well"]
+    found = pd.read_csv(tmp_path / "s/predictions.csv")["probability_well"]
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    invoke("explain", *arguments, tmp_path / "e", "--class", "ill")
+    sums = pd.read_csv(tmp_path / "e/contributions.csv", index_col=[0, 1]).sum(axis=1)
+    assert np.corrcoef(sums, expected)[0, 1] < -0.9
+
+
 def test_a_full_disk_is_one_message_and_leaves_no_targets_model(study, tmp_path):
     def fill_the_disk(path):
         raise OSError(errno.ENOSPC, "write failed")

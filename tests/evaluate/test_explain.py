@@ -3,8 +3,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import keras_geo as kg
+from keras_geo.evaluate import _attribution
 from tests.support import normal
 from tests.tables import motifs, shifted
 
@@ -37,3 +39,65 @@ def test_a_pattern_is_traced_to_the_stretch_where_it_occurs():
     found = kg.explain(kg.GeoClassifier("line(140)", random_state=0).fit(X, y), X)
     assert found.on_geometry[108:132].mean() > 2 * found.on_geometry[:90].mean()
     assert int(found.nodes["members"].iloc[0][0][1:]) >= 100
+
+
+def test_effects_have_signs_and_each_rows_contributions_are_its_weighted_values():
+    X = normal(32, 6)
+    weights = np.array([0, 30, 0, 0, -10, 0])
+    fitted = kg.GeoRegressor("line(6)", width=0.1, random_state=0).fit(X, X @ weights)
+    found, rows = kg.explain(fitted, X, pairs=100), normal(3, 6, seed=1)
+    assert np.sign(found.features["target 0"][["x1", "x4"]]).tolist() == [1, -1]
+    np.testing.assert_allclose(found.contributions(rows), (rows - X.mean(0)) * weights, atol=0.5)
+    with pytest.raises(ValueError, match="Pass one of 'target 0'"):
+        found.contributions(rows, "fat")
+
+
+def test_a_network_is_rolled_up_to_channels_and_rows_sum_to_their_log_odds():
+    X, y = normal(32, 3, 12), np.arange(32) % 2
+    X[:, 1] -= 2 * y[:, None]
+    model = kg.build_model("grid(3, 12)", 1, num_classes=2, adapt_to=(X, y))
+    found = kg.explain(model, X)
+    assert found.channels.index[0] == "channel 1"
+    assert found.channels[1].iloc[0] < 0 < found.channels[0].iloc[0]
+    odds = np.diff(np.log(np.array(model(X))))[:, 0]
+    rows = found.contributions(X[:4], by="channel")
+    np.testing.assert_allclose(rows.sum(axis=1), odds[:4] - odds.mean(), atol=1e-3)
+    assert (rows.abs().idxmax(axis=1) == "channel 1").all()
+
+
+def test_listed_genes_with_no_effect_rank_like_unlisted_ones():
+    X, y = normal(100, 400), np.arange(100) % 2
+    X[:, :10] += y[:, None]
+    sets = {"planted": range(20), **{f"idle{k}": range(k, k + 4) for k in range(20, 100, 4)}}
+    geometry = kg.Groups(sets, feature_names=range(400))
+    fitted = kg.GeoClassifier(geometry, paths="geometric", width=0.1, random_state=0).fit(X, y)
+    for found in (kg.explain(fitted, X), kg.explain(fitted, X, y)):
+        sizes = found.features.sort_values("column")["importance"].to_numpy()
+        assert set(found.features["column"][:10]) == set(range(10))
+        assert stats.mannwhitneyu(sizes[20:100], sizes[100:]).pvalue > 0.05
+        assert found.nodes.index[[0, -1]].tolist() == ["planted", "(ungrouped)"]
+    assert stats.mannwhitneyu(sizes[10:20], sizes[100:]).pvalue > 0.05
+
+
+def test_only_a_true_feature_is_stable_across_folds(tmp_path):
+    X, y = normal(45, 30), normal(45, seed=1)
+    X = pd.DataFrame(X, columns=["=true", *(f"x{i}" for i in range(29))])
+    y = y - 2 * X["=true"]
+    result = kg.compare(X, y, geometry="line(30)", cv=3, baselines=False, width=0.1)
+    found = kg.explain(result.estimator.fit(X, y), X, comparison=result)
+    assert found.features.loc["=true", ["worst_rank", "same_sign"]].tolist() == [1, 1]
+    assert found.features["same_sign"][1:].mean() < 0.95
+    found.to_csv(tmp_path)
+    written = pd.read_csv(tmp_path / "features.csv", index_col=0)
+    assert written.index[0] == "'=true"
+    np.testing.assert_allclose(written, found.features, 1e-6)
+    with pytest.raises(ValueError, match="other rows"):
+        kg.explain(result.estimator, X[:20], comparison=result)
+
+
+def test_many_classes_cost_few_gradients_and_each_gets_its_marker(monkeypatch):
+    monkeypatch.setattr(_attribution, "_MOST_GRADIENTS", 60)
+    X, y = shifted(160, 40, classes=40, gap=12)
+    fitted = kg.GeoClassifier("line(40)", paths="plain", width=0.1, random_state=0).fit(X, y)
+    effects = kg.explain(fitted, X).features[list(range(40))]
+    assert np.mean(effects.idxmax() == [f"x{k}" for k in range(40)]) > 0.9

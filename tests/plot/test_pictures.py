@@ -2,8 +2,11 @@
 
 import numpy as np
 import pandas as pd
+import pytest
+from sklearn.metrics import auc
 
 import keras_geo as kg
+from keras_geo.plot._canvas import new_picture
 from tests.support import cloud, dense, normal, pathways
 from tests.tables import shifted
 
@@ -62,3 +65,33 @@ def test_a_large_mask_is_drawn_in_blocks_that_miss_no_edge():
 
 def test_a_notebook_shows_names_as_text():
     assert "&lt;b&gt;" in kg.Graph.from_edges([("<b>", "c")])._repr_html_()
+
+
+def test_signs_are_coloured_under_the_mean_spectrum():
+    X = normal(60, 6) + np.arange(6)
+    fitted = kg.GeoRegressor("line(6)", width=0.1, random_state=0).fit(X, X[:, 1] - 2 * X[:, 4])
+    axes, behind = kg.plot.importance(kg.explain(fitted, X)).axes
+    np.testing.assert_allclose(behind.lines[0].get_ydata(), X.mean(axis=0), 1e-4)
+    signed, raising = (own.get_paths()[0].vertices for own in axes.collections[1:])
+    assert (
+        abs(signed[signed[:, 1].argmax(), 0] - 4)
+        == abs(raising[raising[:, 1].argmax(), 0] - 1)
+        == 0.5
+    )
+
+
+def test_the_confusion_matrix_and_the_roc_curve_are_the_scores():
+    X, y = shifted(41, gap=1)
+    result = kg.compare(X, y, geometry="line(12)", baselines=False, cv=2, width=0.1).score
+    left, middle, _ = kg.plot.score(result).axes
+    counts = {text.get_position()[::-1]: int(text.get_text()) for text in left.texts}
+    assert counts == result.predictions.value_counts(["measured", "prediction"]).to_dict()
+    assert auc(*middle.lines[0].get_data()) == pytest.approx(result.table["value"]["AUC"])
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_character_that_the_usual_font_lacks_is_found_in_another():
+    picture, (axes,) = new_picture(1, 2, 2)
+    axes.set_title("\N{SCRIPT SMALL G}")  # In the STIX fonts that come with Matplotlib.
+    picture._repr_png_()
+    assert len(axes.title.get_fontfamily()) == 2
