@@ -1,5 +1,7 @@
 """Runs the command line with a clean stderr, and turns a user's mistake into one message."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -11,6 +13,10 @@ from keras_geo_cli._options import cli
 
 
 def main() -> None:
+    # Importing and tracing make millions of lasting objects, which the collector would keep
+    # scanning: for a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     # TensorFlow's C++ logs go straight to descriptor 2, and some ignore every setting.
     sys.stderr = open(os.dup(2), "w", buffering=1, errors="backslashreplace")  # noqa: SIM115
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)

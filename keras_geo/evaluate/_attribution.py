@@ -79,7 +79,7 @@ class Attribution:
         tensors = keras.tree.flatten([operation.output for operation in self._function.operations])
         cost = sum(math.prod(tensor.shape[1:]) for tensor in tensors)
         affordable = max(_VALUES // cost, total_rows // _ROWS_PER_PAIR)
-        total = max(int(np.clip(affordable, _FEWEST_GRADIENTS, _MOST_GRADIENTS)), len(outputs))
+        total = int(np.clip(max(affordable, len(outputs)), _FEWEST_GRADIENTS, _MOST_GRADIENTS))
         usual = min(total // len(outputs), int(np.clip(count, _USUAL_PAIRS, _MOST_PAIRS)))
         is_shared = size is not None or usual >= _FEWEST_GRADIENTS
         size = (size or usual) if is_shared else total

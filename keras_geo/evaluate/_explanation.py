@@ -15,10 +15,10 @@ from keras_geo._data import Rows, as_names, locate, measure, preview, sample_ind
 from keras_geo.evaluate._attribution import Attribution
 from keras_geo.evaluate._comparison import Comparison
 from keras_geo.evaluate._importance import Importance, importances, standardized
-from keras_geo.evaluate._parts import Parts, find_parts
+from keras_geo.evaluate._parts import Parts, find_parts, is_ranked
 from keras_geo.evaluate._score import row_ids
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import UNGROUPED, Geometry
+from keras_geo.geometry import Geometry
 
 _KEPT_ROWS = 256
 _STABILITY = ("importance_sd", "worst_rank", "same_sign")
@@ -33,7 +33,7 @@ class Explanation:
         features: A row for each feature, by name: its `importance`, its signed effect on each
             class or target, any measures of stability, and the `column` of X that it is.
         nodes: The same for each node, with its `number`, and its `members` by name.
-        channels: The same for each channel, with its `number`, or None if there are none.
+        channels: The same for each channel or block, with its `number`, or None without any.
         outputs: The classes or targets, as the tables' columns name them.
         geometry: The model's geometry.
     """
@@ -188,20 +188,15 @@ def explain(
         table.insert(0, "importance", found.sizes)
         extras = {} if found.contributions is None else {"contribution": found.contributions}
         if folds:
-            extras.update(_stability(found, [fold[kind] for fold in folds], _is_ranked(table)))
+            extras.update(_stability(found, [fold[kind] for fold in folds], is_ranked(table)))
         extras["column" if kind == "feature" else "number"] = np.arange(len(table))
         table = table.assign(**extras)
         if kind == "node":
             table["members"] = [subject.names[own].tolist() for own in parts[kind].lists()]
-        tables[kind] = table.iloc[np.lexsort((-found.sizes, ~_is_ranked(table)))]
+        tables[kind] = table.iloc[np.lexsort((-found.sizes, ~is_ranked(table)))]
     kept = rows[sample_indices(rows.shape[0], _KEPT_ROWS)]
     features, nodes, channels = map(tables.get, ("feature", "node", "channel"))
     return Explanation(features, nodes, channels, outputs, subject.geometry, subject, kept, parts)
-
-
-def _is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:
-    """What no set lists is no pathway, however much it adds up to."""
-    return np.asarray(table.index != UNGROUPED)
 
 
 def _of_folds(
@@ -232,12 +227,12 @@ def _of_folds(
     return found
 
 
-def _stability(whole: Importance, folds: list[Importance], is_ranked: NDArray) -> dict[str, Any]:
+def _stability(whole: Importance, folds: list[Importance], ranked: NDArray) -> dict[str, Any]:
     """The sign is that of the effect on the output which the set moves most."""
     sizes = np.array([fold.sizes for fold in folds])
     leading = np.nanargmax(np.abs(whole.effects), axis=0), np.arange(len(whole.sizes))
     products = np.array([fold.effects[leading] for fold in folds]) * whole.effects[leading]
-    ranks = stats.rankdata(np.where(is_ranked, -sizes, np.inf), "max", axis=1)
+    ranks = stats.rankdata(np.where(ranked, -sizes, np.inf), "max", axis=1)
     values = (
         pd.DataFrame(sizes).std(),
         ranks.max(axis=0),

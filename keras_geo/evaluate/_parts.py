@@ -5,12 +5,13 @@ from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_count
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import Geometry, Layout, Wiring, first_region, regions
+from keras_geo.geometry import UNGROUPED, Geometry, Layout, Sum, Wiring, first_region, regions
 
 _MAX_REGIONS = 64
 # An array's short axis holds channels if the other is this many times as long.
@@ -45,16 +46,37 @@ def _nodes(subject: Subject, level: int | None) -> Parts:
             raise ValueError(f"`level` is {level}, but the geometry has 0 to {len(found) - 1}.")
         region = found[level]
     nodes = Parts([], _members(layout, region))
-    if geometry.membership:
-        for _ in range(level):
-            coarse = coarse.coarsen()[0]
-        numbered = [f"level{level}_node{node}" for node in range(region.shape[1])]
-        return nodes._replace(names=list(getattr(coarse, "node_names", None) or numbered))
-    is_span = geometry.is_ordered and layout.placement is None
-    for number, own in enumerate(subject.names[own] for own in nodes.lists()):
-        rest = "" if len(own) < 2 else f"..{own[-1]}" if is_span else f" +{len(own) - 1}"
-        nodes.names.append(own[0] + rest if len(own) else f"level{level}_node{number}")
+    lists = [subject.names[own] for own in nodes.lists()]
+    for _ in range(level):
+        coarse = coarse.coarsen()[0]
+    for place, (block, own) in enumerate(
+        zip(blocks_of(geometry), blocks_of(coarse), strict=True), 1
+    ):
+        numbers = range(len(nodes.names), len(nodes.names) + own.num_nodes)
+        names = getattr(own, "node_names", None) or [
+            f"level{level}_node{number}"
+            if block.membership or not len(lists[number])
+            else _name_after(lists[number], is_span=block.is_ordered and not layout.placement)
+            for number in numbers
+        ]
+        taken = set(nodes.names)
+        nodes.names.extend(name + f" in block {place}" * (name in taken) for name in names)
     return nodes
+
+
+def _name_after(members: NDArray, *, is_span: bool) -> str:
+    if len(members) == 1:
+        return members[0]
+    return members[0] + (f"..{members[-1]}" if is_span else f" +{len(members) - 1}")
+
+
+def blocks_of(geometry: Geometry) -> tuple[Geometry, ...]:
+    return geometry.blocks if isinstance(geometry, Sum) else (geometry,)
+
+
+def is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:
+    """What no set lists is no pathway, however much it adds up to."""
+    return ~np.asarray(table.index.str.startswith(UNGROUPED))
 
 
 def channel_axis(geometry: Geometry) -> int | None:
@@ -68,9 +90,13 @@ def channel_axis(geometry: Geometry) -> int | None:
 
 
 def _channels(layout: Layout) -> Parts | None:
-    """They lie along the geometry's `channel_axis`, or else a last axis that is off it."""
+    """They are a sum's blocks, or lie along the `channel_axis`, or a last one off the geometry."""
     factors, axis, names = layout.geometry.factors, channel_axis(layout.geometry), None
-    if axis is not None:
+    if len(blocks := blocks_of(layout.geometry)) > 1:
+        places = np.repeat(range(len(blocks)), [math.prod(block.input_shape) for block in blocks])
+        members = _members(layout, Wiring.from_parents(places))
+        names = tuple(f"block {place}: {block}" for place, block in enumerate(blocks, 1))
+    elif axis is not None:
         places = np.indices([math.prod(factor.input_shape) for factor in factors])[axis]
         members, names = (
             _members(layout, Wiring.from_parents(places.ravel())),

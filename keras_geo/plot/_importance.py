@@ -1,6 +1,8 @@
 """What a model relies on, drawn over the mean spectrum, series, image or map."""
 
 import math
+from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,7 +10,7 @@ import pandas as pd
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from keras_geo.evaluate import Explanation, channel_axis
+from keras_geo.evaluate import Explanation, blocks_of, channel_axis
 from keras_geo.geometry import Geometry
 from keras_geo.plot._canvas import (
     ACCENT,
@@ -25,6 +27,7 @@ from keras_geo.plot._canvas import (
 from keras_geo.plot._positions import positions
 
 _LEADERS, _NAMED_POINTS, _CLASS_IMAGES, _IMAGES_PER_ROW = 15, 3, 11, 6
+_PANELS_PER_ROW = 3
 _MEAN = "#1c2630"
 
 
@@ -32,7 +35,7 @@ def importance(explanation: Explanation, output: Any = None) -> Picture:
     """Draws importance over the mean row: along a line, over an image, or at points on a map.
 
     Red marks where higher values raise the output, and blue where they lower it. Grey is the
-    rest of the importance, whose direction differs between rows. Each factor of a product gets a
+    rest of the importance, whose direction differs between rows. Each block and factor gets a
     panel, and so do channels. Where features have no places, the leading ones are drawn as bars.
 
     Args:
@@ -41,38 +44,17 @@ def importance(explanation: Explanation, output: Any = None) -> Picture:
             classes, or the first target. Of more classes, an image shows up to 11.
     """
     output, geometry = explanation.choose_output(output), explanation.geometry
-    factors, channels = geometry.factors, explanation.channels
-    shape = geometry.shape if geometry.is_lattice else [math.prod(f.input_shape) for f in factors]
-    axis_of_channels = channel_axis(geometry)
-    if geometry.is_lattice and len(factors) == 2 and axis_of_channels is None:
+    if geometry.is_lattice and len(geometry.factors) == 2 and channel_axis(geometry) is None:
         return _images(explanation, output)
-    placed = [
-        axis
-        for axis, factor in enumerate(factors)
-        if factor.coords is not None or (factor.is_ordered and axis != axis_of_channels)
-    ]
-    tables = [] if channels is None or axis_of_channels in placed else [channels]
-    tables = tables if placed else [explanation.features, *tables]
-    count = len(placed) + len(tables)
-    picture, panels = new_picture(count, min(6 + 2.5 * count, 12), 4)
-    sizes, mean = (explanation.placed(name).reshape(shape) for name in ("importance", None))
-    effects = 0 * sizes if output is None else explanation.placed(output).reshape(shape)
-    for axes, axis in zip(panels, placed, strict=False):
-        own, signed, rows = (
-            np.moveaxis(values, axis, 0).reshape(shape[axis], -1)
-            for values in (sizes, effects, mean)
-        )
-        if _is_line(factors[axis]):
-            parts = [np.maximum(sign * signed, 0).sum(axis=1) for sign in (1, -1)]
-            label = "mean of the leading channel" if len(factors) > 1 else "mean"
-            _draw_line(
-                axes, factors[axis], own.sum(axis=1), parts, rows[:, own.sum(0).argmax()], label
-            )
-        else:
-            _draw_map(axes, factors[axis], own.sum(axis=1))
-    for axes, table in zip(panels[len(placed) :], tables, strict=True):
-        _draw_bars(axes, table.head(_LEADERS), explanation.outputs, output)
-    if output is not None and (tables or any(_is_line(factors[axis]) for axis in placed)):
+    drawings = list(_drawings(explanation, output))
+    across = min(len(drawings), _PANELS_PER_ROW)
+    down = math.ceil(len(drawings) / across)
+    picture, panels = new_picture(across, 6 + 2.5 * across, 4 * down, down)
+    for axes, draw in zip(panels, drawings, strict=False):
+        draw(axes)
+    for axes in panels[len(drawings) :]:
+        axes.remove()
+    if output is not None and any(draw.func is not _draw_map for draw in drawings):
         name = describe_output(explanation, output)
         names = [f"higher values {verb} {literal(name, 24)}" for verb in ("raise", "lower")]
         marks = [Patch(color=colour) for colour in (ACCENT, INK, FAINT)]
@@ -85,14 +67,49 @@ def describe_output(explanation: Explanation, output: Any) -> str:
     return "the prediction" if len(explanation.outputs) == 1 else str(output)
 
 
+def _drawings(explanation: Explanation, output: Any) -> Iterator[partial[None]]:
+    """Yields what draws each panel: for each block its factors or its features, then channels."""
+    sizes, mean, columns = map(explanation.placed, ("importance", None, "column"))
+    effects = 0 * sizes if output is None else explanation.placed(output)
+    bars = partial(_draw_bars, outputs=explanation.outputs, output=output)
+    blocks, features, start = blocks_of(explanation.geometry), explanation.features, 0
+    for block in blocks:
+        # A lattice that was found among the columns is in its own order only if it is alone.
+        factors = block.factors if len(blocks) == 1 or not block.membership else ()
+        shape = [math.prod(factor.input_shape) for factor in factors or [block]]
+        span, short = slice(start, start := start + math.prod(shape)), channel_axis(block)
+        placed = [
+            axis
+            for axis, factor in enumerate(factors)
+            if factor.coords is not None or (factor.is_ordered and axis != short)
+        ]
+        for axis in placed:
+            own, signed, rows = (
+                np.moveaxis(values[span].reshape(shape), axis, 0).reshape(shape[axis], -1)
+                for values in (sizes, effects, mean)
+            )
+            if _is_line(factor := factors[axis]):
+                yield partial(_draw_line, factor=factor, sizes=own, effects=signed, mean=rows)
+            else:
+                yield partial(_draw_map, factor=factor, values=own.sum(axis=1))
+        if not placed:
+            is_own = features["column"].isin(columns[span]) | (len(blocks) == 1)
+            yield partial(bars, table=features[is_own] if is_own.any() else features)
+    if explanation.channels is not None and len(blocks) == 1 and short not in placed:
+        yield partial(bars, table=explanation.channels)
+
+
 def _is_line(factor: Geometry) -> bool:
     return factor.is_ordered or factor.coords is None or not factor.coords[:, 1:].any()
 
 
 def _draw_line(
-    axes: Any, factor: Geometry, sizes: NDArray, parts: list[NDArray], mean: NDArray, label: str
+    axes: Any, factor: Geometry, sizes: NDArray, effects: NDArray, mean: NDArray
 ) -> None:
-    """`parts` are the positive and the negative effects, which are stacked."""
+    """Takes `(places, channels)`, and stacks the positive and the negative effects."""
+    label = "mean of the leading channel" if sizes.shape[1] > 1 else "mean"
+    mean, sizes = mean[:, sizes.sum(axis=0).argmax()], sizes.sum(axis=1)
+    parts = [np.maximum(sign * effects, 0).sum(axis=1) for sign in (1, -1)]
     along = np.arange(len(sizes)) if factor.coords is None else factor.coords[:, 0]
     order = np.argsort(along)
     style = {"linewidth": 0.3, "step": "mid", "rasterized": len(sizes) > MAX_SHAPES}
@@ -117,7 +134,8 @@ def _draw_map(axes: Any, factor: Geometry, values: NDArray) -> None:
 
 
 def _draw_bars(axes: Any, table: pd.DataFrame, outputs: list[Any], output: Any) -> None:
-    table, rows = table.iloc[::-1], np.arange(len(table))
+    table = table.head(_LEADERS).iloc[::-1]
+    rows = np.arange(len(table))
     bars = axes.barh(rows, table["importance"], color=FAINT, xerr=table.get("importance_sd"))
     if output is None:
         raised = [f"raises {literal(name, 20)}" for name in table[outputs].idxmax(axis=1)]

@@ -9,8 +9,8 @@ from matplotlib.lines import Line2D
 from numpy.typing import NDArray
 
 from keras_geo._checks import check_choice
-from keras_geo.evaluate import Explanation
-from keras_geo.geometry import UNGROUPED, Geometry, Wiring, regions
+from keras_geo.evaluate import Explanation, is_ranked
+from keras_geo.geometry import Geometry, Wiring, regions
 from keras_geo.plot._canvas import (
     LABEL_LENGTH,
     SCALE,
@@ -90,7 +90,7 @@ def labelled(table: pd.DataFrame, places: NDArray) -> list[int]:
 
 def node_graph(explanation: Explanation) -> NodeGraph:
     table, geometry = explanation.nodes, explanation.geometry.ordered()[1]
-    table = table[(table.index != UNGROUPED) | (len(table) == 1)].head(_MAX_NODES)
+    table = table[is_ranked(table) | (not is_ranked(table).any())].head(_MAX_NODES)
     spots = positions(geometry) if _has_places(geometry) else None
     numbers, level = table["number"].to_numpy(), geometry
     for region in regions(geometry):

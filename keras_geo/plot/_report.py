@@ -3,6 +3,7 @@
 import base64
 import os
 from collections.abc import Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +13,14 @@ import pandas as pd
 from matplotlib import colormaps, colors
 from scipy.spatial import KDTree
 
-from keras_geo.evaluate import Comparison, Explanation
-from keras_geo.geometry import UNGROUPED
+from keras_geo.evaluate import Comparison, Explanation, blocks_of, is_ranked
 from keras_geo.plot import _results, _scores
 from keras_geo.plot._canvas import LABEL_LENGTH, SCALE, Picture
 from keras_geo.plot._importance import describe_output, importance
 from keras_geo.plot._nodes import labelled, node_graph
 
 _WIDTH, _HEIGHT, _MARGIN = 600, 440, 28
-_LISTED, _LEADERS = 500, 10
+_LISTED, _LEADERS, _TARGETS = 500, 10, 12
 
 
 def report(
@@ -45,15 +45,14 @@ def report(
         notes: Sentences on the data, such as `Dataset.notes`.
     """
     scores = comparison.score if isinstance(comparison.score, dict) else {"": comparison.score}
-    paths, is_placed = estimator.paths_, any(f.is_ordered for f in explanation.geometry.factors)
-    is_redundant = (
-        len(explanation.geometry.factors) > 1 or explanation.nodes["members"].map(len).max() == 1
-    )
+    paths, blocks = estimator.paths_, blocks_of(explanation.geometry)
+    is_placed = any(factor.is_ordered for block in blocks for factor in block.factors)
     tables = {
         "features": explanation.features,
-        "channels": explanation.channels,
-        "regions" if is_placed else "nodes": None if is_redundant else explanation.nodes,
+        "blocks" if len(blocks) > 1 else "channels": explanation.channels,
     }
+    if len(explanation.geometry.factors) == 1 and explanation.nodes["members"].map(len).max() > 1:
+        tables["regions" if is_placed else "nodes"] = explanation.nodes
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("keras_geo.plot", "."), autoescape=True
     )
@@ -61,7 +60,8 @@ def report(
     page = templates.get_template("report.html").render(
         title=title,
         notes=notes,
-        scores=[(name, own, _scores.score(own)) for name, own in scores.items()],
+        scores=[(name, own, _scores.score(own)) for name, own in islice(scores.items(), _TARGETS)],
+        num_targets=len(scores),
         comparison=comparison,
         errors=_results.comparison(comparison) if comparison.verdict else None,
         importance=importance(explanation),
@@ -90,7 +90,7 @@ def _cell(value: Any) -> Any:
 
 def _leaders(explanation: Explanation, table: pd.DataFrame) -> pd.DataFrame:
     """Returns the first rows of one of the explanation's tables, in words."""
-    table, output = table[table.index != UNGROUPED].head(_LEADERS), explanation.choose_output()
+    table, output = table[is_ranked(table)].head(_LEADERS), explanation.choose_output()
     columns = {"importance": table["importance"].map("{:.3g}".format)}
     if output is None:
         columns["higher values most raise"] = table[explanation.outputs].idxmax(axis=1)

@@ -67,7 +67,7 @@ def test_a_network_is_rolled_up_to_channels_and_rows_sum_to_their_log_odds():
 
 def test_listed_genes_with_no_effect_rank_like_unlisted_ones():
     X, y = normal(100, 400), np.arange(100) % 2
-    X[:, :10] += y[:, None]
+    X[:, :10] += 1.5 * y[:, None]
     sets = {"planted": range(20), **{f"idle{k}": range(k, k + 4) for k in range(20, 100, 4)}}
     geometry = kg.Groups(sets, feature_names=range(400))
     fitted = kg.GeoClassifier(geometry, paths="geometric", width=0.1, random_state=0).fit(X, y)
@@ -101,3 +101,14 @@ def test_many_classes_cost_few_gradients_and_each_gets_its_marker(monkeypatch):
     fitted = kg.GeoClassifier("line(40)", paths="plain", width=0.1, random_state=0).fit(X, y)
     effects = kg.explain(fitted, X).features[list(range(40))]
     assert np.mean(effects.idxmax() == [f"x{k}" for k in range(40)]) > 0.9
+
+
+def test_blocks_keep_their_own_names_and_get_a_panel_each():
+    X, sets = normal(50, 20), kg.Groups({"a": [0, 1, 2], "b": [3, 4, 5]})
+    geometry = kg.Line(6) + sets + sets + kg.Channels(2)
+    fitted = kg.GeoRegressor(geometry, width=0.1, random_state=0).fit(X, X[:, 15] + X[:, 16])
+    found = kg.explain(fitted, X)
+    assert found.nodes.index[0] == "b in block 3"
+    assert found.channels.index[0].startswith("block 3")
+    panels = kg.plot.importance(found).axes
+    assert {label.get_text() for label in panels[3].get_yticklabels()} == {"x18", "x19"}
