@@ -124,7 +124,7 @@ def _read(model: _Model, data: Path, **given: Any) -> kg.Dataset:
     return replace(found, **{name: own[kept] for name, own in parts.items() if own is not None})
 
 
-def _with_hints(data: Path, options: dict[str, Any], hints: dict[str, str]) -> kg.Dataset:
+def _with_hints(data: Path, options: dict[str, Any], hints: dict[str, Any]) -> kg.Dataset:
     """Reads with as many of the hints as fit the file."""
     for size in range(len(hints), 0, -1):
         for names in combinations(hints, size):

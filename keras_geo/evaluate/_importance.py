@@ -8,7 +8,7 @@ from scipy import sparse
 
 from keras_geo._data import Rows, measure, read_quantities, sample_indices
 from keras_geo.evaluate._attribution import Attribution
-from keras_geo.evaluate._parts import Parts, blocks_of
+from keras_geo.evaluate._parts import Parts, summands
 from keras_geo.evaluate._score import read_labels
 from keras_geo.evaluate._subject import Subject
 from keras_geo.geometry import Groups
@@ -49,7 +49,7 @@ def importances(
         if attribution.is_mirrored:
             effects[0] = -effects[1]
         found[kind] = Importance(np.nanmean(sizes, axis=0), effects)
-    if any(isinstance(block, Groups) for block in blocks_of(subject.geometry)):
+    if any(isinstance(block, Groups) for block in summands(subject.geometry)):
         outcomes = _outcomes(subject, attribution, sample, None if y is None else y[chosen])
         effects = (
             standardized(outcomes).T @ standardized(_as_sets_read(subject, sample)) / len(sample)

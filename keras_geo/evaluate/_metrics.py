@@ -54,7 +54,9 @@ def class_metrics(
     if areas:
         # Two classes have one AUC between them, and more have about one each.
         count = stats.hmean(trials) * (len(areas) - 1)
-        area = at_least_binomial(design.around(np.mean(areas), influences / len(areas)), count)
+        area = at_least_binomial(
+            design.around(float(np.mean(areas)), influences / len(areas)), count
+        )
     squares = np.sum(probabilities**2, axis=1) - 2 * probabilities[np.arange(len(y)), y] + 1
     most = 1 if probabilities.shape[1] == 2 else 2
     overall = {

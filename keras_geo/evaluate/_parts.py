@@ -49,9 +49,7 @@ def _nodes(subject: Subject, level: int | None) -> Parts:
     lists = [subject.names[own] for own in nodes.lists()]
     for _ in range(level):
         coarse = coarse.coarsen()[0]
-    for place, (block, own) in enumerate(
-        zip(blocks_of(geometry), blocks_of(coarse), strict=True), 1
-    ):
+    for place, (block, own) in enumerate(zip(summands(geometry), summands(coarse), strict=True), 1):
         numbers = range(len(nodes.names), len(nodes.names) + own.num_nodes)
         names = getattr(own, "node_names", None) or [
             f"level{level}_node{number}"
@@ -70,7 +68,7 @@ def _name_after(members: NDArray, *, is_span: bool) -> str:
     return members[0] + (f"..{members[-1]}" if is_span else f" +{len(members) - 1}")
 
 
-def blocks_of(geometry: Geometry) -> tuple[Geometry, ...]:
+def summands(geometry: Geometry) -> tuple[Geometry, ...]:
     return geometry.blocks if isinstance(geometry, Sum) else (geometry,)
 
 
@@ -92,7 +90,7 @@ def channel_axis(geometry: Geometry) -> int | None:
 def _channels(layout: Layout) -> Parts | None:
     """They are a sum's blocks, or lie along the `channel_axis`, or a last one off the geometry."""
     factors, axis, names = layout.geometry.factors, channel_axis(layout.geometry), None
-    if len(blocks := blocks_of(layout.geometry)) > 1:
+    if len(blocks := summands(layout.geometry)) > 1:
         places = np.repeat(range(len(blocks)), [math.prod(block.input_shape) for block in blocks])
         members = _members(layout, Wiring.from_parents(places))
         names = tuple(f"block {place}: {block}" for place, block in enumerate(blocks, 1))

@@ -133,7 +133,8 @@ def score(model: Any, X: Any, y: Any, *, groups: Any = None) -> Any:
     rows = subject.read(X)
     count = rows.shape[0]
     values, found = subject.read_targets(y, count), subject.predict(rows)
-    design = Design(np.arange(count) if groups is None else read_groups(groups, count))
+    units = read_groups(groups, count)
+    design = Design(np.arange(count) if units is None else units)
     return scores_of(values, found, row_ids(count, X, y), design, getattr(y, "columns", None))
 
 

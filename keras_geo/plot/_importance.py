@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from keras_geo.evaluate import Explanation, blocks_of, channel_axis
+from keras_geo.evaluate import Explanation, channel_axis, summands
 from keras_geo.geometry import Geometry
 from keras_geo.plot._canvas import (
     ACCENT,
@@ -58,8 +58,8 @@ def importance(explanation: Explanation, output: Any = None) -> Picture:
         name = describe_output(explanation, output)
         names = [f"higher values {verb} {literal(name, 24)}" for verb in ("raise", "lower")]
         marks = [Patch(color=colour) for colour in (ACCENT, INK, FAINT)]
-        options = {"loc": "outside upper center", "ncols": 3, "frameon": False, "fontsize": 9}
-        picture.legend(marks, [*names, "depends on the row"], **options)
+        names.append("depends on the row")
+        picture.legend(marks, names, loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return picture
 
 
@@ -72,7 +72,7 @@ def _drawings(explanation: Explanation, output: Any) -> Iterator[partial[None]]:
     sizes, mean, columns = map(explanation.placed, ("importance", None, "column"))
     effects = 0 * sizes if output is None else explanation.placed(output)
     bars = partial(_draw_bars, outputs=explanation.outputs, output=output)
-    blocks, features, start = blocks_of(explanation.geometry), explanation.features, 0
+    blocks, features, start = summands(explanation.geometry), explanation.features, 0
     for block in blocks:
         # A lattice that was found among the columns is in its own order only if it is alone.
         factors = block.factors if len(blocks) == 1 or not block.membership else ()

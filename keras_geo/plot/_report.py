@@ -13,7 +13,7 @@ import pandas as pd
 from matplotlib import colormaps, colors
 from scipy.spatial import KDTree
 
-from keras_geo.evaluate import Comparison, Explanation, blocks_of, is_ranked
+from keras_geo.evaluate import Comparison, Explanation, is_ranked, summands
 from keras_geo.plot import _results, _scores
 from keras_geo.plot._canvas import LABEL_LENGTH, SCALE, Picture
 from keras_geo.plot._importance import describe_output, importance
@@ -45,7 +45,7 @@ def report(
         notes: Sentences on the data, such as `Dataset.notes`.
     """
     scores = comparison.score if isinstance(comparison.score, dict) else {"": comparison.score}
-    paths, blocks = estimator.paths_, blocks_of(explanation.geometry)
+    paths, blocks = estimator.paths_, summands(explanation.geometry)
     is_placed = any(factor.is_ordered for block in blocks for factor in block.factors)
     tables = {
         "features": explanation.features,
@@ -85,7 +85,7 @@ def _cell(value: Any) -> Any:
     """Keeps four digits of a small number, and all of a large one's whole part."""
     if not isinstance(value, float | np.floating):
         return value
-    return f"{value:.4g}" if abs(value) < 1_000 else f"{value:,.1f}"
+    return f"{value:.4g}" if abs(float(value)) < 1_000 else f"{value:,.1f}"
 
 
 def _leaders(explanation: Explanation, table: pd.DataFrame) -> pd.DataFrame:

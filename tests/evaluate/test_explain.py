@@ -76,7 +76,7 @@ def test_listed_genes_with_no_effect_rank_like_unlisted_ones():
         assert set(found.features["column"][:10]) == set(range(10))
         assert stats.mannwhitneyu(sizes[20:100], sizes[100:]).pvalue > 0.05
         assert found.nodes.index[[0, -1]].tolist() == ["planted", "(ungrouped)"]
-    assert stats.mannwhitneyu(sizes[10:20], sizes[100:]).pvalue > 0.05
+    np.testing.assert_allclose(sizes, np.abs(np.corrcoef(y, X.T)[0, 1:]), atol=1e-4)
 
 
 def test_only_a_true_feature_is_stable_across_folds(tmp_path):
