@@ -15,7 +15,6 @@ import pandas as pd
 
 import keras_geo as kg
 from keras_geo import saving
-from keras_geo._data import locate, preview
 
 _TARGET_NOTE = re.compile(r"""Target ('.*?'|".*?"): """)
 
@@ -80,13 +79,12 @@ def _models(folder: Path, targets: tuple[str, ...], out: Path | None) -> Iterato
     models = {_target_of(model[2]): model for model in saving.read_version(folder)}
     if len(models) == 1 == len(targets):
         models = dict(zip(targets, models.values(), strict=True))
-    names = list(models)
-    if (places := locate(targets, names)).min(initial=0) < 0:
+    if unknown := [name for name in targets if name not in models]:
         raise ValueError(
-            f"{folder} has no model of {targets[places.argmin()]!r}. Pass --target with one of "
-            f"{preview(names)}."
+            f"{folder} has no model of {unknown[0]!r}. Pass --target with one of "
+            f"{', '.join(map(repr, models))}."
         )
-    for name in (chosen := [names[place] for place in sorted(set(places))] or names):
+    for name in (chosen := dict.fromkeys(targets or models)):
         version, estimator, record = models[name]
         if len(chosen) > 1:
             click.echo(f"\n== {name} ==")

@@ -23,7 +23,7 @@ print(f"network: RMSE {model.evaluate(X[80:], fat[80:], verbose=0)[1]:.2f}")
 # The estimator blends fixed paths instead, in a second or two.
 regressor = kg.GeoRegressor(line, random_state=0)
 regressor.fit(X[:80], fat[:80])
-print(f"estimator: RMSE {np.sqrt(np.mean((regressor.predict(X[80:]) - fat[80:]) ** 2)):.2f}")
+print(kg.score(regressor, X[80:], fat[80:]))
 print(regressor.paths_[["path", "share"]].head(3))
 
 kg.plot.importance(kg.explain(regressor, X)).savefig("spectra.png")

@@ -58,13 +58,16 @@ def importance(explanation: Explanation, output: Any = None) -> Picture:
         name = describe_output(explanation, output)
         names = [f"higher values {verb} {literal(name, 24)}" for verb in ("raise", "lower")]
         marks = [Patch(color=colour) for colour in (ACCENT, INK, FAINT)]
-        names.append("depends on the row")
+        is_only = explanation.choose_output() == explanation.outputs[-1]
+        names.append("depends on the row" if is_only else "importance over all outputs")
         picture.legend(marks, names, loc="outside upper center", ncols=3, frameon=False, fontsize=9)
     return picture
 
 
 def describe_output(explanation: Explanation, output: Any) -> str:
-    return "the prediction" if len(explanation.outputs) == 1 else str(output)
+    if len(explanation.outputs) == 1:
+        return "the prediction"
+    return output if isinstance(output, str) else f"class {output}"
 
 
 def _drawings(explanation: Explanation, output: Any) -> Iterator[partial[None]]:
@@ -107,7 +110,7 @@ def _draw_line(
     axes: Any, factor: Geometry, sizes: NDArray, effects: NDArray, mean: NDArray
 ) -> None:
     """Takes `(places, channels)`, and stacks the positive and the negative effects."""
-    label = "mean of the leading channel" if sizes.shape[1] > 1 else "mean"
+    label = "leading channel's mean" if sizes.shape[1] > 1 else "mean"
     mean, sizes = mean[:, sizes.sum(axis=0).argmax()], sizes.sum(axis=1)
     parts = [np.maximum(sign * effects, 0).sum(axis=1) for sign in (1, -1)]
     along = np.arange(len(sizes)) if factor.coords is None else factor.coords[:, 0]
@@ -117,10 +120,14 @@ def _draw_line(
     for values, colour in layers if np.any(parts) else layers[:1]:
         axes.fill_between(along[order], values[order], color=colour, **style)
     axes.set(xlabel="position", ylabel="importance")
-    axes.set_ylim(0, 1.5 * sizes.max() or 1)
+    axes.set_ylim(0, 1.6 * max(values.max() for values, _ in layers) or 1)
     behind = axes.twinx()
     behind.plot(along[order], mean[order], color=_MEAN, linewidth=1, rasterized=style["rasterized"])
-    behind.set_ylabel(f"{label} (line)")
+    # The mean takes the upper half, so that a noisy one hides little.
+    low, high = behind.get_ylim()
+    behind.set_yticks([tick for tick in behind.get_yticks() if low <= tick <= high])
+    behind.set_ylim(2 * low - high, high)
+    behind.set_ylabel(label, loc="top")
     behind.spines["top"].set_visible(False)
 
 

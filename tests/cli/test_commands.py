@@ -186,7 +186,7 @@ def test_score_and_explain_take_each_of_several_targets(constituents, tmp_path):
     assert len(pd.read_csv(tmp_path / "s/grade/predictions.csv")) == 19
     rows = pd.read_csv(tmp_path / "s/fat/predictions.csv")
     np.testing.assert_allclose(rows["prediction"], targets["fat, %"][3:], atol=0.05)
-    invoke("explain", folder / "m", folder / "a.csv", "--target", "FAT, %", "--out", tmp_path / "e")
+    invoke("explain", folder / "m", folder / "a.csv", "--target", "fat, %", "--out", tmp_path / "e")
     sums = pd.read_csv(tmp_path / "e/contributions.csv", index_col=[0, 1]).sum(axis=1)
     np.testing.assert_allclose(sums, targets["fat, %"] - targets["fat, %"].mean(), atol=0.1)
     with pytest.raises(ValueError, match="no model of 'oil'"):
