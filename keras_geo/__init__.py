@@ -8,7 +8,7 @@ from types import ModuleType as _ModuleType
 
 from keras_geo import layers
 from keras_geo._versions import check_versions as _check_versions
-from keras_geo.estimators import GeoClassifier, GeoRegressor
+from keras_geo.estimators import GeoClassifier, GeoRegressor, UnfamiliarRowsWarning
 from keras_geo.evaluate import (
     Comparison,
     Explanation,
@@ -60,6 +60,7 @@ __all__ = [
     "Points",
     "Score",
     "Sphere",
+    "UnfamiliarRowsWarning",
     "Wiring",
     "activations",
     "as_geometry",

@@ -46,6 +46,11 @@ def read_table(X: Any, *, fitted_names: tuple[str, ...] | None = None) -> Table:
         X = _select(X, fitted_names)
     names = column_names(X)
     X = _frame_values(X) if isinstance(X, pd.DataFrame) else X
+    if isinstance(X, list | tuple) and len(shapes := {np.shape(row) for row in X}) > 1:
+        raise ValueError(
+            f"The samples of X differ in shape, such as {sorted(shapes)[:2]}. Give them one shape. "
+            "Series of unequal length are for an estimator that was fitted to a list of such series."
+        )
     if sparse.issparse(X):
         X = sparse.csr_array(X, copy=True)
         X.sum_duplicates()
