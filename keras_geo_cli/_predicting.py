@@ -2,7 +2,6 @@
 
 import csv
 import io
-import re
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,7 +15,6 @@ import keras_geo as kg
 from keras_geo import saving
 from keras_geo.estimators import assess
 
-_FORMULA = re.compile(r"[=@\t\r]|[-+](?!\d*\.?\d+(e[-+]?\d+)?$)", re.IGNORECASE)
 _COVERAGE, _UNFAMILIARITY = 0.9, "unfamiliarity"
 
 
@@ -53,7 +51,7 @@ def predict(*, folder: Path, data: Path, coverage: float | None, **given: Any) -
                     columns.insert(0, (f"{name}_id" if is_taken else str(name), X.index))
                 header, values = zip(*columns, strict=True)
                 rows = [*[header] * (not count), *zip(*values, strict=True)]
-                writer.writerows(map(_cell, row) for row in rows)
+                writer.writerows(map(saving.as_cell, map(str, row)) for row in rows)
                 count, unfamiliar = count + len(X), unfamiliar + flagged
                 bar.update(len(X))
     finally:
@@ -107,9 +105,3 @@ def _answer(models: list[Any], X: pd.DataFrame, coverage: float | None) -> tuple
             part = first if kind in ("prediction", "probability") else last
             part.append((f"{kind}{target}{ending}", cells))
     return first + last, int(np.sum(is_unfamiliar & ~is_empty))
-
-
-def _cell(value: Any) -> str:
-    """Marks text that a spreadsheet would take for a formula."""
-    text = str(value)
-    return f"'{text}" if _FORMULA.match(text) else text

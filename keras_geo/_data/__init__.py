@@ -21,7 +21,7 @@ from keras_geo._data._targets import (
     read_targets,
     read_weights,
 )
-from keras_geo._data._writing import as_cell, write_csv, write_tables
+from keras_geo._data._writing import as_cell, write_tables
 
 __all__ = [
     "Indices",
@@ -61,6 +61,5 @@ __all__ = [
     "sample_indices",
     "sample_rows",
     "sparse_frame",
-    "write_csv",
     "write_tables",
 ]

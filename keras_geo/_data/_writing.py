@@ -16,14 +16,14 @@ def as_cell(value: Any) -> Any:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
 
 
-def write_csv(table: pd.DataFrame, file: Any, **options: Any) -> None:
+def _write_csv(table: pd.DataFrame, path: Path) -> None:
     """Writes a frame with its index, and numbers to the digits that float32 has."""
     table = table.rename(index=as_cell, columns=as_cell)
     table = table.rename_axis(list(map(as_cell, table.index.names)))
     for place, kind in enumerate(table.dtypes):
         if not pd.api.types.is_numeric_dtype(kind):
             table.isetitem(place, table.iloc[:, place].map(as_cell))
-    table.to_csv(file, float_format="%.8g", lineterminator="\n", **options)
+    table.to_csv(path, float_format="%.8g", lineterminator="\n")
 
 
 def write_tables(folder: str | os.PathLike[str], tables: Mapping[str, pd.DataFrame | None]) -> None:
@@ -33,4 +33,4 @@ def write_tables(folder: str | os.PathLike[str], tables: Mapping[str, pd.DataFra
         raise FileExistsError(f"{path} exists already. Choose another folder, or remove it.")
     Path(folder).mkdir(parents=True, exist_ok=True)
     for path, table in files.items():
-        write_csv(table, path)
+        _write_csv(table, path)

@@ -3,7 +3,7 @@
 from keras_geo.estimators._choice import is_learned
 from keras_geo.estimators._conformal import Conformal
 from keras_geo.estimators._estimators import GeoClassifier, GeoRegressor, assess, per_target
-from keras_geo.estimators._familiarity import Familiarity, UnfamiliarRowsWarning
+from keras_geo.estimators._familiarity import Familiarity, UnfamiliarRowsWarning, warn_of
 from keras_geo.estimators._lengths import Equalizer
 from keras_geo.estimators._running import filling
 
@@ -18,4 +18,5 @@ __all__ = [
     "filling",
     "is_learned",
     "per_target",
+    "warn_of",
 ]

@@ -49,7 +49,7 @@ class Attribution:
     def __init__(self, subject: Subject, *, in_units: bool = False) -> None:
         self._subject, model = subject, subject.model
         self._impute = {layer.name: layer for layer in model.layers}.get("impute")
-        last = model.layers[-1]
+        last = model.layers[-1 - isinstance(model.layers[-1], keras.layers.Reshape)]
         is_rescaled = last.name == "probabilities" or (last.name == "predictions" and not in_units)
         self._scores = last.input if is_rescaled else model.output
         self._function = keras.Function(

@@ -178,7 +178,7 @@ def explain(
         pairs if pairs is None else check_count("pairs", pairs),
     )
     y = None if y is None else subject.read_targets(y, rows.shape[0])
-    folds = [] if comparison is None else _of_folds(comparison, X, y, parts, outputs, pairs)
+    folds = [] if comparison is None else _of_folds(comparison, rows, y, parts, outputs, pairs)
     outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
     tables = {}
     for kind, found in importances(subject, rows, y, parts, pairs).items():
@@ -201,7 +201,7 @@ def explain(
 
 def _of_folds(
     comparison: Comparison,
-    X: Any,
+    rows: Rows,
     y: NDArray | None,
     parts: dict[str, Parts],
     outputs: list[Any],
@@ -213,7 +213,7 @@ def _of_folds(
     found = []
     for estimator, train in comparison.folds:
         subject = Subject(estimator, "explain")
-        rows, names = subject.read(X), Attribution(subject).names
+        names = Attribution(subject).names
         if train.max() >= rows.shape[0] or subject.names.tolist() != parts["feature"].names:
             raise ValueError(
                 "The comparison was made on other rows or columns. Pass the same X to `compare`, "

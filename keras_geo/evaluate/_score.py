@@ -16,6 +16,7 @@ from keras_geo._data import (
     read_quantities,
     write_tables,
 )
+from keras_geo.estimators import assess, warn_of
 from keras_geo.evaluate._intervals import Design
 from keras_geo.evaluate._metrics import class_metrics, quantity_metrics, reliability
 from keras_geo.evaluate._subject import Predicted, Subject
@@ -130,9 +131,15 @@ def score(model: Any, X: Any, y: Any, *, groups: Any = None) -> Any:
         2.0
     """
     subject = Subject(model, "score")
-    rows = subject.read(X)
-    count = rows.shape[0]
-    values, found = subject.read_targets(y, count), subject.predict(rows)
+    if subject.estimator is None:
+        found = subject.predict(subject.read(X))
+    else:
+        outputs, unfamiliarity = assess(model, X)
+        found = subject.decode(outputs)
+        if unfamiliarity is not None:
+            warn_of(unfamiliarity)
+    count = len(found[0].values)
+    values = subject.read_targets(y, count)
     units = read_groups(groups, count)
     design = Design(np.arange(count) if units is None else units)
     return scores_of(values, found, row_ids(count, X, y), design, getattr(y, "columns", None))

@@ -89,7 +89,11 @@ class Subject:
 
     def predict(self, rows: Rows) -> list[Predicted]:
         """Returns each target's predictions for flat rows."""
-        [flat] = Evaluator(self.model.input, [self.model.output])(rows)
+        return self.decode(Evaluator(self.model.input, [self.model.output])(rows)[0])
+
+    def decode(self, outputs: NDArray) -> list[Predicted]:
+        """Returns each target's predictions from the model's outputs."""
+        flat = outputs.reshape(len(outputs), -1)
         if not (is_finite := np.isfinite(flat).all(axis=1)).all():
             raise ValueError(
                 f"The model's output for row {is_finite.argmin()} is not a number. Fill in that "

@@ -28,12 +28,12 @@ from keras_geo._data import (
     read_table,
     read_targets,
 )
-from keras_geo.estimators import GeoClassifier, GeoRegressor, is_learned
+from keras_geo.estimators import Equalizer, GeoClassifier, GeoRegressor, is_learned
 from keras_geo.evaluate._baselines import Problem, predict_baselines
 from keras_geo.evaluate._score import row_ids, scores_of
 from keras_geo.evaluate._scoring import Scorer, is_uneven
 from keras_geo.evaluate._subject import Predicted, Subject
-from keras_geo.geometry import Layout, as_geometry
+from keras_geo.geometry import Layout, Line, as_geometry
 from keras_geo.ridge import limit_threads
 
 GEOMETRIC, SHUFFLED, GUESS = "keras_geo", "shuffled columns", "no features"
@@ -74,7 +74,10 @@ class Validation:
     def __init__(
         self, X: Any, y: Any, *, groups: Any, cv: Any, task: str, random_state: Any, **options: Any
     ) -> None:
-        self._table = read_table(X)
+        # Like the width of a table, the one length of unequal series is that of all the rows.
+        equalizer = Equalizer.of(X, options["geometry"])
+        self._table = read_table(equalizer.read(X) if equalizer else X)
+        self._geometry = geometry = Line(equalizer.length) if equalizer else options["geometry"]
         self._ids = row_ids(self._table.rows.shape[0], X, y)
         self._target_names = getattr(y, "columns", None)
         y = read_targets(y, self._table.rows.shape[0], "compare")
@@ -82,7 +85,6 @@ class Validation:
         self._seed = int(
             check_random_state(0 if random_state is None else random_state).randint(2**31)
         )
-        geometry = options["geometry"]
         if not is_learned(geometry):
             geometry = as_geometry(geometry)
             Layout(geometry, self._table.shape, self._table.names)
@@ -191,7 +193,7 @@ class Validation:
             probabilities[:, known] = found[0].probabilities
             return known[found[0].values], probabilities
 
-        estimator, found = clone(self.estimator), {}
+        estimator, found = clone(self.estimator).set_params(geometry=self._geometry), {}
         found[GEOMETRIC], probabilities = predict(estimator, slice(None))
         # A class that changed with the fold would be the one that each fold holds least of.
         guess = np.bincount(self._y).argmax() if y.ndim == 1 else y.mean(axis=0)

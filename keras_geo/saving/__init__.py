@@ -1,5 +1,6 @@
 """Stored files, their migrations, and exports."""
 
+from keras_geo._data import as_cell
 from keras_geo.saving._archive import load, save
 from keras_geo.saving._export import export
 from keras_geo.saving._folder import REPORT, read_version, reserved, write_version
@@ -8,6 +9,7 @@ from keras_geo.saving._loaded import LoadedVersion, latest_export
 __all__ = [
     "REPORT",
     "LoadedVersion",
+    "as_cell",
     "export",
     "latest_export",
     "load",

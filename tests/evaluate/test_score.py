@@ -126,3 +126,19 @@ def test_compare_keeps_the_predictions_of_models_that_did_not_see_them():
     np.testing.assert_allclose(result.predictions["prediction"], expected, atol=1e-4)
     assert result.predictions["measured"].to_dict() == y.to_dict()
     np.testing.assert_allclose(result.score.table.iloc[0], result.table.iloc[0, :3])
+
+
+def test_rows_in_other_units_are_scored_with_a_warning(regressor):
+    with pytest.warns(kg.UnfamiliarRowsWarning, match="9 of 9"):
+        kg.score(regressor, normal(9, 4) * 1000, normal(9))
+
+
+def test_unequal_series_with_targets_of_two_axes_are_compared_and_explained():
+    levels = normal(24)
+    X = [level + 0.1 * normal(8 + row % 4, seed=row) for row, level in enumerate(levels)]
+    y = np.multiply.outer(levels, [[100, 200], [300, -400]])
+    result = kg.compare(X, y, cv=2, baselines=False, paths="plain", width=0.1)
+    assert result.score[3].table["value"]["R2"] > 0.9
+    found = kg.explain(result.estimator.fit(X, y), X, comparison=result)
+    sums = found.features[["target 0", "target 3"]].sum()
+    np.testing.assert_allclose(sums, np.array([2, -2]) / np.sqrt(np.pi), rtol=0.4)
