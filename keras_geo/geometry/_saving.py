@@ -97,6 +97,7 @@ def _state(geometry: Geometry) -> Config:
                 "memberships": list(map(wiring_to_config, geometry._memberships)),
                 "poolings": list(map(wiring_to_config, geometry._poolings)),
                 "node_names": geometry._node_names,
+                "signs": list(map(array_to_config, geometry._signs)),
             }
         case Network():
             state = {
@@ -136,7 +137,10 @@ def _restore(geometry: Geometry, config: Config, names: tuple[str, ...] | None) 
             check_intact(len({level.shape[0] for level in levels}) == 1, _UNLIKE)
             check_intact([pooling.shape for pooling in poolings] == list(pairwise(sizes)), _UNLIKE)
             check_intact(list(map(len, config["node_names"])) in ([], sizes), _UNLIKE)
-            Cover.__init__(geometry, levels, poolings, names, config["node_names"])
+            signs = list(map(array_from_config, config.get("signs", ())))
+            edges = [(level.num_edges,) for level in levels]
+            check_intact([level.shape for level in signs] in ([], edges), _UNLIKE)
+            Cover.__init__(geometry, levels, poolings, names, config["node_names"], signs)
         case Network():
             links = wiring_from_config(config["links"]).to_scipy()
             merged = array_from_config(config["sizes"]).astype(np.float64)

@@ -15,10 +15,14 @@ from keras_geo.learn._clustering import MAX_SET, NOISE, Clustering
 from keras_geo.learn._columns import Columns, Indices, Metric
 from keras_geo.learn._giotto import giotto_mapper
 from keras_geo.learn._lenses import apply_lens
+from keras_geo.learn._modules import summarize_clusters
 
 _COLUMNS_PER_BOX = 64
 _MIN_RESOLUTION = 4
 _MAX_RESOLUTION = 1_000
+_FEW_NODES, _USUAL_NODES, _MAX_NODES = 32, 300, 1_000
+# A summary starts from the clusters of this many columns. The others then join its nodes.
+_CLUSTERED_COLUMNS = 5_000
 
 
 class Mapper(BaseEstimator):
@@ -26,8 +30,12 @@ class Mapper(BaseEstimator):
 
     A lens gives each column a few coordinates, overlapping boxes cover them, and the columns
     in each box are clustered (Singh, Memoli and Carlsson, 2007). Each cluster is a node, and
-    nodes that share a column are neighbours. The next level has half the resolution. Every
-    column is in a node at every level. Needs the `mapper` extra, giotto-tda.
+    nodes that share a column are neighbours. Every column is in a node at every level. Needs
+    the `mapper` extra, giotto-tda.
+
+    By default the graph is then summarised: clusters merge into modules of columns that
+    correlate, with either sign, and each further level has half as many. Without a summary,
+    each further level is Mapper's graph at half the resolution.
 
     Args:
         metric: "correlation" (`1 - r`), "euclidean", "cosine", "hamming", or a function of
@@ -44,10 +52,13 @@ class Mapper(BaseEstimator):
             does, or distances if its metric is "precomputed". The default cuts at a gap in
             the distances, and keeps unrelated columns apart. A column that is noise in every
             box joins the nearest node or, if that is far, becomes a node of its own.
+        max_nodes: The most nodes in the summary, or None for no summary. "auto" is half the
+            columns, from 32 to 300; or None if `metric`, `lens`, `resolution` or `clusterer` is set.
         random_state: Seeds the principal components and the sampling of large boxes.
 
     Attributes:
-        geometry_: The geometry. It keeps none of the data.
+        geometry_: The geometry. It keeps none of the data. A summary has `node_names`, after
+            each node's leading columns, and `loadings`, their correlations with it.
         resolution_: The resolution of the first level.
     """
 
@@ -60,6 +71,7 @@ class Mapper(BaseEstimator):
         overlap: float = 0.3,
         cover: str = "auto",
         clusterer: Any = None,
+        max_nodes: int | str | None = "auto",
         random_state: Any = 0,
     ) -> None:
         self.metric = metric
@@ -68,6 +80,7 @@ class Mapper(BaseEstimator):
         self.overlap = overlap
         self.cover = cover
         self.clusterer = clusterer
+        self.max_nodes = max_nodes
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -84,20 +97,51 @@ class Mapper(BaseEstimator):
             )
         clustering = Clustering(columns, self.clusterer)
         lens = apply_lens(self.lens, columns, y)
-        self.resolution_ = self._first_resolution(lens)
+        members = np.flatnonzero(~columns.blank)
+        if (most := self._most_nodes(len(members))) is None:
+            self.resolution_ = self._first_resolution(lens)
+            cover = self._levels(lens, members, columns, clustering)
+        else:
+            members = columns.sample(members, _CLUSTERED_COLUMNS)
+            self.resolution_ = self._first_resolution(lens[members])
+            clusters = _clusters(self._boxes(lens, members, self.resolution_), clustering, 0)
+            cover = summarize_clusters(columns, _distinct(clusters) or [members], most)
+        self.geometry_: Geometry = learned_with(cover, y, shaped=not self._has_usual_lens)
+        return self
+
+    @property
+    def _has_usual_lens(self) -> bool:
+        return isinstance(self.lens, str) and self.lens == "pca"
+
+    def _levels(
+        self, lens: NDArray[np.float64], members: Indices, columns: Columns, clustering: Clustering
+    ) -> Cover:
         levels: list[Wiring] = []
         for level in range(self.resolution_.bit_length()):
-            boxes = self._boxes(lens, np.flatnonzero(~columns.blank), self.resolution_ >> level)
+            boxes = self._boxes(lens, members, self.resolution_ >> level)
             membership = self._nodes(boxes, columns, clustering, level)
             if not levels or membership.shape[1] < levels[-1].shape[1]:
                 levels.append(membership)
         poolings = [shared_features(fine, coarse) for fine, coarse in pairwise(levels)]
-        self.geometry_: Geometry = learned_with(
-            Cover(levels, poolings, columns.names),
-            y,
-            shaped=not isinstance(self.lens, str) or self.lens != "pca",
-        )
-        return self
+        return Cover(levels, poolings, columns.names)
+
+    def _most_nodes(self, columns: int) -> int | None:
+        if self.max_nodes == "auto":
+            is_usual = self.metric == "correlation" and self.resolution == "auto"
+            is_usual = is_usual and self._has_usual_lens and self.clusterer is None
+            return int(np.clip(columns // 2, _FEW_NODES, _USUAL_NODES)) if is_usual else None
+        if self.max_nodes is None:
+            return None
+        if self.metric != "correlation":
+            raise ValueError(
+                f"`max_nodes` merges columns by their correlation, but `metric` is {self.metric!r}. "
+                "Leave one of them out."
+            )
+        if (most := check_count("max_nodes", self.max_nodes, minimum=2)) > _MAX_NODES:
+            raise ValueError(
+                f"`max_nodes` is {most}. Use at most {_MAX_NODES}, or None for every cluster."
+            )
+        return most
 
     def _check_options(self) -> None:
         giotto_mapper()
@@ -137,10 +181,7 @@ class Mapper(BaseEstimator):
     def _nodes(
         self, boxes: list[Indices], columns: Columns, clustering: Clustering, level: int
     ) -> Wiring:
-        nodes = []
-        for box in boxes:
-            labels = clustering.labels(box, level)
-            nodes += [box[labels == label] for label in np.unique(labels) if label != NOISE]
+        nodes = _clusters(boxes, clustering, level)
         if self.clusterer is None:
             nodes = _distinct([node for node in nodes if len(node) > 1])
         nodes = _with_strays(nodes, columns, clustering.reach(level))
@@ -151,6 +192,14 @@ class Mapper(BaseEstimator):
 def from_mapper(X: Any, y: Any = None, **options: Any) -> Geometry:
     """Returns `Mapper(**options).fit(X, y).geometry_`."""
     return Mapper(**options).fit(X, y).geometry_
+
+
+def _clusters(boxes: list[Indices], clustering: Clustering, level: int) -> list[Indices]:
+    clusters = []
+    for box in boxes:
+        labels = clustering.labels(box, level)
+        clusters += [box[labels == label] for label in np.unique(labels) if label != NOISE]
+    return clusters
 
 
 def _distinct(sets: list[Indices]) -> list[Indices]:

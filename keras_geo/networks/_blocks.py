@@ -17,6 +17,7 @@ from keras_geo.layers.preprocessing import Deviations, RunningStandardize
 from keras_geo.layers.responses import Sharpen
 from keras_geo.networks._edges import edge_responses
 from keras_geo.networks._plan import Level
+from keras_geo.preprocessing import node_means
 
 Tensor = Any
 
@@ -55,11 +56,12 @@ class Blocks:
         if seed is not None:
             self._seeds = np.random.default_rng(check_count("seed", seed, minimum=0))
 
-    def membership(self, x: Tensor, wiring: Wiring, mode: str, channels: int) -> Tensor:
+    def membership(self, x: Tensor, geometry: Geometry, mode: str, channels: int) -> Tensor:
         """Goes from features to nodes."""
+        assert geometry.membership is not None
         if mode == "mean":
-            return Pooling(wiring, name="membership")(x)
-        return self._hidden(x, wiring, channels, "membership")
+            return node_means(x, geometry.membership, geometry, name="membership")
+        return self._hidden(x, geometry.membership, channels, "membership")
 
     def views(self, x: Tensor, geometry: Geometry, *, centred: bool) -> Tensor:
         """Adds channels along the one line or circle: the steps, and the row less the mean row.

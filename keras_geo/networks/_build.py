@@ -188,7 +188,7 @@ def build_model(
     # The local layers.
     x = features
     if nodes.membership is not None:
-        x = maker.membership(x, nodes.membership, membership, widths[0])
+        x = maker.membership(x, nodes, membership, widths[0])
     if len(axes) == 1 and not plain:
         x = maker.views(x, nodes, centred=not outline)
     if per_feature and not plain and sum(shared) > len(axes):

@@ -10,6 +10,7 @@ from keras_geo.preprocessing._features import (
     flatten,
     with_weights,
 )
+from keras_geo.preprocessing._means import node_means
 from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
 from keras_geo.preprocessing._placing import place
 from keras_geo.preprocessing._scalings import (
@@ -52,6 +53,7 @@ __all__ = [
     "flatten",
     "interpolator",
     "log_unit",
+    "node_means",
     "place",
     "plausible_scalings",
     "plausible_steps",

@@ -10,7 +10,7 @@ from keras_geo.estimators.paths._family import Family, Tensor
 from keras_geo.geometry import Wiring, compose, first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
 from keras_geo.linear import Candidate
-from keras_geo.preprocessing import COMMON, FIXED, SHRUNK, Scaling, place, with_weights
+from keras_geo.preprocessing import COMMON, FIXED, SHRUNK, Scaling, node_means, place, with_weights
 
 # A level is tried if it has this many times fewer nodes than the last: about every other one.
 _SHRINKAGE = 3.5
@@ -23,11 +23,13 @@ class NodeMeans(Family):
 
     def run(self, search: Search) -> None:
         geometry, x, room = search.layout.geometry, _on_geometry(search), _room(search)
-        size, levels = math.prod(geometry.input_shape), {}
+        size, levels, coarse = math.prod(geometry.input_shape), {}, geometry
+        has_sets = geometry.membership is not None
         for level, region in enumerate(regions(geometry)):
-            is_named = not level and geometry.membership is not None
+            coarse = coarse.coarsen()[0] if level and has_sets else coarse
+            is_named = not level and has_sets
             if (is_named or 2 <= region.shape[1] <= size / _SHRINKAGE) and region.shape[1] <= room:
-                size, levels[level] = region.shape[1], Pooling(region)(x)
+                size, levels[level] = region.shape[1], node_means(x, region, coarse)
             if len(levels) == (4 if search.is_small else 2):
                 break
         if not levels:
