@@ -21,6 +21,7 @@ from keras_geo._data._targets import (
     read_targets,
     read_weights,
 )
+from keras_geo._data._unlabeled import read_unlabeled, with_unlabeled
 
 __all__ = [
     "Indices",
@@ -54,9 +55,11 @@ __all__ = [
     "read_quantities",
     "read_table",
     "read_targets",
+    "read_unlabeled",
     "read_weights",
     "sample_batches",
     "sample_indices",
     "sample_rows",
     "sparse_frame",
+    "with_unlabeled",
 ]

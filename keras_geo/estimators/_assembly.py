@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from keras_geo._data import Indices, RowPlan, Rows, blocks, measure
+from keras_geo._data import Indices, RowPlan, Rows, blocks, measure, with_unlabeled
 from keras_geo.estimators._search import Options, Search
 from keras_geo.estimators.paths import FAMILIES
 from keras_geo.geometry import Geometry
@@ -49,7 +49,8 @@ def fit_ensemble(
     assert plan is not None
     inputs = keras.Input(layout.shape, dtype="float32", name="features")
     x = Described(geometry, data.table.names)(inputs)
-    columns, training = filled_columns(x, X[plan.sample], layout), targets.training_set(plan)
+    columns = filled_columns(x, with_unlabeled(X[plan.sample], data.unlabeled), layout)
+    training = targets.training_set(plan)
     if not training.splits:
         warnings.warn(
             "No row could be held out with its class left in training, so the paths are not "

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import clone
 
-from keras_geo._data import Table, measure, sample_indices
+from keras_geo._data import Rows, Table, measure, sample_indices, with_unlabeled
 from keras_geo.geometry import Geometry, Graph, Grid, as_geometry
 from keras_geo.learn import Mapper, find_lattice, from_mapper, from_neighbors
 
@@ -48,7 +48,9 @@ def usable_paths(geometry: Geometry, rows: int, paths: str) -> str:
     return "plain" if use.shaped else paths
 
 
-def choose_geometry(geometry: Any, table: Table, rows: NDArray, y: NDArray) -> Geometry:
+def choose_geometry(
+    geometry: Any, table: Table, rows: NDArray, y: NDArray, unlabeled: Rows | None = None
+) -> Geometry:
     """Returns the geometry that is given, or learns the one that is asked for.
 
     Args:
@@ -56,6 +58,7 @@ def choose_geometry(geometry: Any, table: Table, rows: NDArray, y: NDArray) -> G
         table: The whole table.
         rows: Those that may be learned from. Of a large table, a part of them is read.
         y: A class or a quantity for each of them.
+        unlabeled: More rows to learn from, unless the lens needs their targets.
     """
     if not is_learned(geometry):
         return as_geometry(geometry)
@@ -66,6 +69,8 @@ def choose_geometry(geometry: Any, table: Table, rows: NDArray, y: NDArray) -> G
     count = len(rows) if sparse.issparse(table.rows) else max(20, _SAMPLED_VALUES // size)
     kept = sample_indices(len(rows), count)
     X = Table(table.rows[rows[kept]], (size,), table.names)
+    if unlabeled is not None and not reads_target(geometry):
+        X = X._replace(rows=with_unlabeled(X.rows, unlabeled))
     if isinstance(geometry, Mapper):
         return clone(geometry).fit(X, y[kept]).geometry_
     if not measure(X.rows).deviation.any():

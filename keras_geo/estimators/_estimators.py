@@ -25,6 +25,7 @@ from keras_geo._data import (
     read_quantities,
     read_table,
     read_targets,
+    read_unlabeled,
     read_weights,
 )
 from keras_geo.estimators._assembly import fit_ensemble
@@ -68,7 +69,9 @@ class _Estimator(TransformerMixin, BaseEstimator):
         self.random_state = random_state
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, unlabeled: Any = None
+    ) -> Self:
         """Learns the geometry if asked, tries the paths on inner splits, and blends the best.
 
         Args:
@@ -78,6 +81,8 @@ class _Estimator(TransformerMixin, BaseEstimator):
             sample_weight: How much each row counts.
             groups: Rows with the same value here, such as one person's, stay on one side of
                 every inner split.
+            unlabeled: More rows like those of `X`, which have no target. They take part in
+                learning the geometry, the scaling and the filling in of missing values.
         """
         check_choice("paths", self.paths, ("all", "geometric", "plain", "network"))
         depth = check_count("depth", self.depth)
@@ -88,6 +93,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 '`paths="all"`, or leave that step out.'
             )
         table = read_table(X)
+        unlabeled = read_unlabeled(unlabeled, table)
         y = read_targets(y, table.rows.shape[0], type(self).__name__)
         weights, groups = self._weights(sample_weight, y), read_groups(groups, len(y))
         values, fitted = self._encode(y, weights)
@@ -112,13 +118,14 @@ class _Estimator(TransformerMixin, BaseEstimator):
             bar.update()
 
         with bar, limit_threads(len(plan.sample)), float32():
-            geometry = choose_geometry(self.geometry, table, seen, values[seen, 0])
+            geometry = choose_geometry(self.geometry, table, seen, values[seen, 0], unlabeled)
             paths = (
                 self.paths
                 if is_learned(self.geometry)
                 else usable_paths(geometry, len(y), self.paths)
             )
-            data = TrainingData(table, Layout(geometry, table.shape, table.names), values, plan)
+            layout = Layout(geometry, table.shape, table.names)
+            data = TrainingData(table, layout, values, plan, unlabeled)
             targets, options = (
                 self._targets(values, plan.rows),
                 Options(steps, paths, width, progress),

@@ -57,9 +57,18 @@ class Search(LinearSearch):
         self.steps: Steps = ()
 
     @cached_property
+    def prepared_pool(self) -> Features:
+        """The columns after `steps`, on any unlabelled rows too."""
+        return preprocess(self.pool, self.steps, self.layout)
+
+    @cached_property
     def prepared(self) -> Features:
         """The columns after `steps`."""
-        return preprocess(self.columns, self.steps, self.layout)
+        return self.labelled(self.prepared_pool)
+
+    def named(self, name: str) -> str:
+        """Adds `steps` to the name of features that were made from `prepared`."""
+        return f"{name} ({', '.join(self.steps)})" if self.steps else name
 
     @cached_property
     def signals(self) -> Signals:

@@ -32,15 +32,20 @@ class Columns:
             for cosine of unit length, so that Euclidean methods see the chosen metric.
         blank: Whether the metric says nothing of a column: it is constant (correlation) or
             zero (cosine).
+        are_counts: Whether `tempered` found counts that are mostly zero, and took their logarithm.
     """
 
-    def __init__(self, X: Any, metric: Metric, random_state: np.random.RandomState) -> None:
+    def __init__(
+        self, X: Any, metric: Metric, random_state: np.random.RandomState, *, tempered: bool = False
+    ) -> None:
         if not callable(metric):
             check_choice("metric", metric, (*_ANGULAR, "euclidean", "hamming"))
         self.metric = metric
         self.random_state = random_state
         centred = metric == "correlation"
-        table, self.names, self.reader = summarize(X, mix=self.is_euclidean, center=centred)
+        table, self.names, self.reader, self.are_counts = summarize(
+            X, mix=self.is_euclidean, center=centred, temper=tempered
+        )
         points = table.T.copy()
         self.blank: Any = np.zeros(len(points), bool)
         if metric in _ANGULAR:

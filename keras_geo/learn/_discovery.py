@@ -61,7 +61,7 @@ def discover(X: Any, y: Any = None) -> Geometry:
 
 def find_lattice(X: Any) -> Arranged | None:
     """Returns the lattice that the columns form, if there is one. Needs no giotto-tda."""
-    table, names, _ = summarize(X)
+    table, names = summarize(X)[:2]
     table = table[np.random.default_rng(0).permutation(len(table))[:_MAX_ROWS]]
     varied = np.flatnonzero(np.ptp(table, axis=0))
     if len(varied) < _MIN_COLUMNS or len(table) < _MIN_ROWS:

@@ -89,7 +89,8 @@ class Mapper(BaseEstimator):
         Only `lens="target"` reads `y`, as classes or quantities by the rule of `compare`.
         """
         self._check_options()
-        columns = Columns(X, self.metric, check_random_state(self.random_state))
+        random = check_random_state(self.random_state)
+        columns = Columns(X, self.metric, random, tempered=self._summarizes)
         if columns.blank.all():
             raise ValueError(
                 f"Every column of `X` is constant, so `metric={self.metric!r}` cannot compare "
@@ -98,10 +99,12 @@ class Mapper(BaseEstimator):
         clustering = Clustering(columns, self.clusterer)
         lens = apply_lens(self.lens, columns, y)
         members = np.flatnonzero(~columns.blank)
-        if (most := self._most_nodes(len(members))) is None:
+        if not self._summarizes:
             self.resolution_ = self._first_resolution(lens)
             cover = self._levels(lens, members, columns, clustering)
         else:
+            most: Any = self.max_nodes
+            most = np.clip(len(members) // 2, _FEW_NODES, _USUAL_NODES) if most == "auto" else most
             members = columns.sample(members, _CLUSTERED_COLUMNS)
             self.resolution_ = self._first_resolution(lens[members])
             clusters = _clusters(self._boxes(lens, members, self.resolution_), clustering, 0)
@@ -112,6 +115,13 @@ class Mapper(BaseEstimator):
     @property
     def _has_usual_lens(self) -> bool:
         return isinstance(self.lens, str) and self.lens == "pca"
+
+    @property
+    def _summarizes(self) -> bool:
+        if self.max_nodes != "auto":
+            return self.max_nodes is not None
+        is_usual = self.metric == "correlation" and self.resolution == "auto"
+        return is_usual and self._has_usual_lens and self.clusterer is None
 
     def _levels(
         self, lens: NDArray[np.float64], members: Indices, columns: Columns, clustering: Clustering
@@ -125,24 +135,6 @@ class Mapper(BaseEstimator):
         poolings = [shared_features(fine, coarse) for fine, coarse in pairwise(levels)]
         return Cover(levels, poolings, columns.names)
 
-    def _most_nodes(self, columns: int) -> int | None:
-        if self.max_nodes == "auto":
-            is_usual = self.metric == "correlation" and self.resolution == "auto"
-            is_usual = is_usual and self._has_usual_lens and self.clusterer is None
-            return int(np.clip(columns // 2, _FEW_NODES, _USUAL_NODES)) if is_usual else None
-        if self.max_nodes is None:
-            return None
-        if self.metric != "correlation":
-            raise ValueError(
-                f"`max_nodes` merges columns by their correlation, but `metric` is {self.metric!r}. "
-                "Leave one of them out."
-            )
-        if (most := check_count("max_nodes", self.max_nodes, minimum=2)) > _MAX_NODES:
-            raise ValueError(
-                f"`max_nodes` is {most}. Use at most {_MAX_NODES}, or None for every cluster."
-            )
-        return most
-
     def _check_options(self) -> None:
         giotto_mapper()
         check_choice("cover", self.cover, ("auto", "uniform", "balanced"))
@@ -155,6 +147,18 @@ class Mapper(BaseEstimator):
             and check_count("resolution", self.resolution) > _MAX_RESOLUTION
         ):
             raise ValueError(f"`resolution` is {self.resolution}. Use at most {_MAX_RESOLUTION}.")
+        if self.max_nodes in ("auto", None):
+            return
+        if check_count("max_nodes", self.max_nodes, minimum=2) > _MAX_NODES:
+            raise ValueError(
+                f"`max_nodes` is {self.max_nodes}. Use at most {_MAX_NODES}, or None for every "
+                "cluster."
+            )
+        if self.metric != "correlation":
+            raise ValueError(
+                "`max_nodes` merges columns by their correlation, but `metric` is "
+                f"{self.metric!r}. Leave one of them out."
+            )
 
     def _first_resolution(self, lens: NDArray[np.float64]) -> int:
         if self.resolution != "auto":

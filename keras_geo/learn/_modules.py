@@ -29,6 +29,8 @@ _FALSE_LINKS = 0.01
 _RELATED, _RARELY = 0.3, 1e-3
 # Residuals hold more than noise if their squared correlations are this many times those of chance.
 _STRUCTURED, _COMMON_FACTORS, _PROBES = 1.3, 8, 500
+# Rare counts seldom meet in a row, so they are compared on this many principal components.
+_COMPONENTS = 64
 _NAMED_COLUMNS = 3
 _LEAST_WEIGHT = 1e-3
 _CONSTANT = "(constant)"
@@ -51,10 +53,12 @@ class Modules(NamedTuple):
 def summarize_clusters(columns: Columns, clusters: list[Indices], most: int) -> Cover:
     """Returns levels of at most `most` nodes, each with half as many as the one before."""
     varied = np.flatnonzero(~columns.blank)
-    points = columns.points[varied].astype(np.float32)
+    points = columns.points.astype(np.float32)
+    if columns.are_counts and min(len(varied), points.shape[1]) > 4 * _COMPONENTS:
+        points = normalize(points @ randomized_svd(points, _COMPONENTS, random_state=0)[2].T)
     order = columns.random_state.permutation(len(clusters))
     largest = sorted(order, key=lambda k: -len(clusters[k]))[: _SEEDS_PER_NODE * most]
-    seeds = normalize([columns.points[clusters[k]].sum(axis=0) for k in largest])
+    seeds, points = normalize([points[clusters[k]].sum(axis=0) for k in largest]), points[varied]
     # Single columns make up the number, so that a cluster which joins two modules can split.
     spare = columns.sample(np.arange(len(points)), _SEEDS_PER_NODE * most - len(seeds))
     modules = _assign(points, np.vstack([seeds, points[spare]], dtype=np.float32))
@@ -76,13 +80,24 @@ def summarize_clusters(columns: Columns, clusters: list[Indices], most: int) -> 
 def _simplest(points: Vectors, modules: Modules, noise: float) -> Modules:
     """Returns fewer modules if the table is no more than those, a few common factors and noise."""
     fewer = _refined(points, modules, len(modules.centres), noise)
-    factors = _common_factors(points, fewer)
-    if factors is None or not len(factors):
-        return modules if factors is None else fewer
+    if (factors := _common_factors(points, fewer)) is None:
+        return modules
     # A common factor would split each module by how much its columns follow that factor.
     adjusted = normalize(points - points @ factors.T @ factors)
-    fewer = _refined(adjusted, _assign(adjusted, fewer.centres), len(fewer.centres), noise)
-    return _recentred(points, fewer.owners, fewer.centres)
+    if len(factors):
+        fewer = _refined(adjusted, _assign(adjusted, fewer.centres), len(fewer.centres), noise)
+    is_clear = _are_distinct(adjusted, fewer.centres)
+    return _recentred(points, fewer.owners, fewer.centres) if is_clear else modules
+
+
+def _are_distinct(points: Vectors, centres: Vectors) -> bool:
+    """Whether most columns fit one module far better than the next.
+
+    Columns that form a continuum do not, although a few rows may be unable to tell its parts apart.
+    """
+    shares = (points[sample_indices(len(points), _PROBES)] @ centres.T) ** 2
+    second, first = np.sort(np.pad(shares, [(0, 0), (1, 0)]))[:, -2:].T
+    return bool(np.mean(first - second > np.minimum(first, 1 - second) / 2) > 0.5)
 
 
 def _refined(points: Vectors, modules: Modules, most: int, noise: float | None = None) -> Modules:
@@ -147,7 +162,9 @@ def _merge(
             half[first, second],
         )
         a, b = (np.sqrt(explained[ends])[:, None] * centres[ends] for ends in (first, second))
-        centres[first] = normalize(np.cos(angles / 2)[:, None] * a + np.sin(angles / 2)[:, None] * b)
+        centres[first] = normalize(
+            np.cos(angles / 2)[:, None] * a + np.sin(angles / 2)[:, None] * b
+        )
         explained[first] += explained[second] - losses[first, second]
         sizes[first] += sizes[second]
         cosines[first] = centres[first] @ centres.T

@@ -62,7 +62,7 @@ class Candidate(NamedTuple):
 
     @staticmethod
     def of_columns(
-        features: Features, steps: Steps, kind: str, statistics: Statistics | None = None
+        features: Features, statistics: Statistics, steps: Steps, kind: str
     ) -> Candidate:
         """Standardises the columns after `steps`."""
         name = f"columns ({', '.join((*steps, kind))})"
@@ -96,7 +96,8 @@ class LinearSearch:
     """The training rows, and the ways to fit a head to features of them.
 
     Attributes:
-        columns: The flat columns, with missing values filled in.
+        pool: The flat columns, with missing values filled in: on the training rows, and then on
+            any unlabelled ones, which take part in preprocessing and scaling.
         is_small: Whether the rows are so few that every path is cheap.
         paths: Those that have been fitted.
     """
@@ -108,7 +109,7 @@ class LinearSearch:
         layout: Layout,
         progress: Callable[[str], object] = lambda name: None,
     ) -> None:
-        self.columns, self.training, self.layout = columns, training, layout
+        self.pool, self.training, self.layout = columns, training, layout
         self._progress, self._best_geometric = progress, math.inf
         self.is_small = len(training.scores) <= FEW_ROWS
         self.paths: list[Path] = []
@@ -123,19 +124,26 @@ class LinearSearch:
         Returns:
             The least loss of each sequence of steps, in the order in which they were tried.
         """
-        choices = plausible_steps(self.columns.values, self.layout) if given is None else [given]
+        choices = plausible_steps(self.pool.values, self.layout) if given is None else [given]
         losses = {}
         for steps in choices:
-            features = preprocess(self.columns, steps, self.layout)
-            statistics = measure(features.values)
+            features, statistics = self._after(steps)
             for kind in plausible_scalings(statistics, with_unit=steps == choices[0]):
-                candidate = Candidate.of_columns(features, steps, kind, statistics)
+                candidate = Candidate.of_columns(features, statistics, steps, kind)
                 losses[steps, kind] = self.linear(candidate)
                 if self.is_small:
                     extend(candidate)
         for steps, kind in [] if self.is_small else sorted(losses, key=losses.__getitem__)[:2]:
-            extend(Candidate.of_columns(preprocess(self.columns, steps, self.layout), steps, kind))
+            extend(Candidate.of_columns(*self._after(steps), steps, kind))
         return {s: min(loss for (own, _), loss in losses.items() if own == s) for s in choices}
+
+    def labelled(self, features: Features) -> Features:
+        """Leaves the unlabelled rows out of features of the `pool`."""
+        return features._replace(values=features.values[: len(self.training.scores)])
+
+    def _after(self, steps: Steps) -> tuple[Features, Statistics]:
+        features = preprocess(self.pool, steps, self.layout)
+        return self.labelled(features), measure(features.values)
 
     def linear(self, candidate: Candidate) -> float:
         """Fits a plain head, and returns its held-out loss."""

@@ -6,7 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_geo._data import RowPlan, Table, is_batched, read_table, read_targets, sample_batches
+from keras_geo._data import (
+    RowPlan,
+    Rows,
+    Table,
+    is_batched,
+    read_table,
+    read_targets,
+    sample_batches,
+)
 from keras_geo.geometry import Geometry, Layout
 
 
@@ -17,6 +25,7 @@ class TrainingData(NamedTuple):
     layout: Layout
     y: NDArray | None
     plan: RowPlan | None = None
+    unlabeled: Rows | None = None
 
 
 def read_adapt_to(adapt_to: Any, geometry: Geometry, shape: tuple[int, ...]) -> TrainingData:

@@ -25,6 +25,7 @@ from keras_geo.preprocessing._scalings import (
 from keras_geo.preprocessing._steps import (
     DERIVATIVES,
     Steps,
+    are_rare_counts,
     log_unit,
     plausible_steps,
     preprocess,
@@ -45,6 +46,7 @@ __all__ = [
     "Scaling",
     "Steps",
     "batch_size",
+    "are_rare_counts",
     "bound_nearly_constant",
     "dense",
     "filled_columns",

@@ -140,6 +140,12 @@ def suits_log(values: Rows) -> bool:
     return bool(values.min() >= 0 and (skewed or _is_mostly_zero(values)))
 
 
+def are_rare_counts(values: Rows) -> bool:
+    """Whether many columns are never negative and mostly zero, as in texts and single cells."""
+    rows = _probe(values)
+    return values.shape[1] >= _WIDE and not np.any(rows < 0) and _is_mostly_zero(rows)
+
+
 def log_unit(values: Rows) -> float:
     """Returns the size below which "log" is nearly linear."""
     sizes = _sizes(values)

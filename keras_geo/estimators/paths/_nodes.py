@@ -36,7 +36,7 @@ class NodeMeans(Family):
             levels = {level: Pooling(_at_most(region, room))(x)} if size > room else {0: x}
         for level, means in zip(levels, search.prepared.reach(list(levels.values())), strict=True):
             nodes = f"level{level}" if level == min(levels) else None
-            name = _name(f"means at level {level}", search)
+            name = search.named(f"means at level {level}")
             candidate = Candidate.of(name, means, SHRUNK, nodes=nodes, bounded=True)
             if search.promises(candidate) and search.is_small and search.options.paths != "plain":
                 search.screened(candidate)
@@ -59,17 +59,13 @@ class LocalLayer(Family):
         bias = search.random.normal(0, 0.5, (wiring.shape[1], count))
         layer = MaskedDense(wiring, count, activation="relu", **FIXED)
         [local] = search.prepared.reach([with_weights(layer, x.shape[1:], kernel, bias)(x)])
-        search.linear(Candidate.of(_name("local layer", search), local, COMMON))
-
-
-def _name(name: str, search: Search) -> str:
-    return f"{name} ({', '.join(search.steps)})" if search.steps else name
+        search.linear(Candidate.of(search.named("local layer"), local, COMMON))
 
 
 def _on_geometry(search: Search) -> Tensor:
     kind, (tensor, values) = (
         COMMON if search.layout.geometry.is_ordered else SHRUNK,
-        search.prepared,
+        search.prepared_pool,
     )
     return place(Scaling.of(tensor, measure(values), kind).tensor, search.layout)
 
