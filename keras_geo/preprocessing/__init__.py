@@ -12,7 +12,7 @@ from keras_geo.preprocessing._features import (
 )
 from keras_geo.preprocessing._means import node_means
 from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
-from keras_geo.preprocessing._placing import place
+from keras_geo.preprocessing._placing import part_of, place, select
 from keras_geo.preprocessing._scalings import (
     COMMON,
     FLOORED,
@@ -30,6 +30,7 @@ from keras_geo.preprocessing._steps import (
     plausible_steps,
     preprocess,
     read_steps,
+    steps_of_blocks,
     suits_log,
 )
 
@@ -56,11 +57,14 @@ __all__ = [
     "interpolator",
     "log_unit",
     "node_means",
+    "part_of",
     "place",
     "plausible_scalings",
     "plausible_steps",
     "preprocess",
     "read_steps",
+    "select",
+    "steps_of_blocks",
     "suits_log",
     "with_weights",
 ]

@@ -6,11 +6,12 @@ from typing import Any
 import keras
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 
 from keras_geo._backend import full_precision
 from keras_geo._data import Rows, Statistics, measure, sample_rows
-from keras_geo.geometry import Layout
+from keras_geo.geometry import Cover, Layout, first_region
 from keras_geo.layers.preprocessing import Impute
 from keras_geo.preprocessing._features import Features, Tensor
 
@@ -20,6 +21,10 @@ _FEWEST_ROWS, _MOST_ROWS, _SAMPLED_VALUES = 32, 1_000, 4_000_000
 _LEAST_VARIANCE = 1e-8
 # Where the training rows have gaps, they are filled in and the regressions refitted this often.
 _ROUNDS = 3
+# Among groups of columns, each is regressed on the most correlated of about so many that are near.
+_CHOSEN, _CANDIDATES = 12, 256
+# Those were picked for their fit, so they count as having this much more noise than they show.
+_NUGGET = 0.2
 # Without data, neighbours along a line are taken to differ by this many deviations.
 _STEP = 0.1
 
@@ -55,21 +60,45 @@ def interpolator(layout: Layout, **options: Any) -> Impute:
 
 def fit_imputer(rows: Rows, statistics: Statistics, layout: Layout, **options: Any) -> Impute:
     """Returns the layer for flat `rows`, whose columns have these `statistics`."""
-    neighbors, mean, scale = layout.predecessors(), statistics.mean, statistics.scale
+    mean, scale = statistics.mean, statistics.scale
+    sample = sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
+
+    def standardized(values: NDArray) -> NDArray:
+        return np.nan_to_num((values - mean) / scale) * (statistics.deviation > 0)
+
+    known, z = ~np.isnan(sample), standardized(sample)
+    in_groups = isinstance(layout.geometry, Cover) and layout.channels == 1
+    neighbors = _most_correlated(z, layout) if in_groups else layout.predecessors()
     if not neighbors.size:
         return Impute(mean, **options)
-    sample = sample_rows(rows, _SAMPLED_VALUES, fewest=_FEWEST_ROWS, most=_MOST_ROWS)
-    known, filled = ~np.isnan(sample), sample
     table = np.where(neighbors < 0, np.arange(len(neighbors))[:, None], neighbors)
     for rounds_left in reversed(range(1 if known.all() else 1 + _ROUNDS)):
-        z = np.nan_to_num((filled - mean) / scale) * (statistics.deviation > 0)
-        layer = Impute(mean, scale, _regress(z, known, neighbors), neighbors=table, **options)
+        coefficients = _regress(z, known, neighbors, _NUGGET * in_groups)
+        layer = Impute(mean, scale, coefficients, neighbors=table, **options)
         if rounds_left:
-            filled = keras.ops.convert_to_numpy(layer(sample))
+            z = standardized(keras.ops.convert_to_numpy(layer(sample)))
     return layer
 
 
-def _regress(z: NDArray, known: NDArray, neighbors: NDArray) -> NDArray:
+def _most_correlated(z: NDArray, layout: Layout) -> NDArray[np.intp]:
+    """Returns, for each column, the most correlated earlier ones in a coarse node, padded with -1."""
+    region = layout.members(first_region(layout.geometry, z.shape[1] / _CANDIDATES)[1])
+    points, count = normalize(z.T.astype(np.float32)), int(np.clip(len(z) // 6, 1, _CHOSEN))
+    neighbors, best = np.full((len(points), count), -1), np.zeros(len(points))
+    for node in np.split(region.edges.inputs, np.cumsum(region.degrees)[:-1]):
+        for own in np.array_split(node, 1 + len(node) // (4 * _CANDIDATES)):
+            likeness = np.tril(np.abs(points[own] @ points[own].T), -1)
+            likeness = np.pad(likeness, [(0, 0), (0, count)])
+            places = np.argpartition(-likeness, count - 1)[:, :count]
+            found = np.take_along_axis(likeness, places, 1)
+            # A column that is in several nodes keeps the one that tells most about it.
+            wins = found.sum(axis=1) > best[own]
+            best[own[wins]] = found.sum(axis=1)[wins]
+            neighbors[own[wins]] = np.where(found > 0, own.take(places, mode="clip"), -1)[wins]
+    return neighbors
+
+
+def _regress(z: NDArray, known: NDArray, neighbors: NDArray, nugget: float) -> NDArray:
     """Returns each column's row of `Impute`'s coefficients, from the rows in which it is known."""
     size, count = neighbors.shape
     columns = np.vstack([z.T, np.zeros(len(z))])
@@ -79,6 +108,7 @@ def _regress(z: NDArray, known: NDArray, neighbors: NDArray) -> NDArray:
     for block in gen_batches(size, max(1, 50_000 // len(z))):
         values = columns[table[block]] * known.T[block, None]
         products[block] = values @ values.transpose(0, 2, 1) / rows[block, None, None]
+    products += nugget * np.eye(count + 1) * (products[:, :1, :1] > 0)
     variance, covariances = products[:, 0, 0], products[:, 1:, 0]
 
     def ridge(penalty: Any) -> NDArray:
