@@ -1,6 +1,7 @@
-"""Made-up tables whose columns form known modules."""
+"""Made-up tables whose columns form known modules or shapes."""
 
 import numpy as np
+from scipy import ndimage
 
 
 def linked_modules(links, count, *, rows=200, size=30, noise=0.8, seed=0):
@@ -23,3 +24,20 @@ def circle(count):
 
 def tree(count):
     return [((k - 1) // 2, k) for k in range(1, count)]
+
+
+def field(rows, *shape, periodic=False, smoothness=1.2, noise=0.1, seed=0):
+    """Returns flat rows of smooth random values on a lattice, with a deviation near 1."""
+    rng, wraps = np.random.default_rng(seed), np.broadcast_to(periodic, len(shape))
+    modes = ["reflect", *("wrap" if wrap else "reflect" for wrap in wraps)]
+    widths = (0, *np.broadcast_to(smoothness, len(shape)))
+    X = ndimage.gaussian_filter(rng.normal(size=(rows, *shape)), widths, mode=modes)
+    return (X / X.std() + noise * rng.normal(size=X.shape)).reshape(rows, -1)
+
+
+def channels(rows, count, steps, *, mixing=0.7, seed=0, **options):
+    """Returns flat rows of `count` series, one after another, which share two sources."""
+    series = field(rows, count + 2, steps, smoothness=(0, 2), seed=seed, **options)
+    series = series.reshape(rows, -1, steps)
+    shares = mixing * np.random.default_rng(seed).normal(size=(count, 2))
+    return (series[:, 2:] + shares @ series[:, :2]).reshape(rows, -1)

@@ -11,7 +11,7 @@ from keras_geo.geometry._wiring import Wiring
 
 
 class Arranged(Geometry):
-    """A line, circle or grid whose nodes are a table's columns, in an order of its own.
+    """A lattice, or blocks side by side, whose nodes are a table's columns, in an order of its own.
 
     Args:
         lattice: The geometry of the nodes.
@@ -65,7 +65,7 @@ class Arranged(Geometry):
 
     @property
     def is_lattice(self) -> bool:
-        return True
+        return self._lattice.is_lattice
 
     def ordered(self) -> tuple[Wiring | None, Geometry]:
         is_same = not self.reordered and self.input_shape == (self.num_nodes,)

@@ -173,7 +173,7 @@ class Product(Geometry):
 
     def __init__(self, *geometries: Geometry) -> None:
         for geometry in geometries:
-            if geometry.is_lattice and geometry.membership is not None:
+            if hasattr(geometry, "lattice"):
                 raise ValueError(
                     f"{geometry!r} cannot be a factor. Put the columns in its order with its "
                     "`membership`, and multiply its `lattice`."

@@ -1,19 +1,33 @@
 """Guesses the order of columns along a line, from which resemble which."""
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse import csgraph
+from sklearn.utils import gen_batches
 
 from keras_geo.geometry import Neighborhood, Pairs
 
 _CANDIDATES = 16
+_BLOCK_VALUES = 4_000_000
 
 
 def candidate_pairs(points: NDArray[np.float64]) -> Pairs:
     """Pairs each point with those that could be next to it, the same number for each."""
     return Neighborhood(len(points), None, _CANDIDATES).among_vectors(points)
+
+
+def local_products(
+    points: NDArray[np.float64], others: NDArray[np.intp]
+) -> Iterator[tuple[slice, NDArray, NDArray]]:
+    """Yields blocks of points, with the products among each one's `others`, and with itself."""
+    step = max(1, _BLOCK_VALUES // (others.shape[1] * points.shape[1]))
+    for block in gen_batches(len(points), step):
+        near = points[others[block]]
+        yield block, near @ near.swapaxes(1, 2), (near @ points[block, :, None])[..., 0]
 
 
 def chain(points: NDArray[np.float64], pairs: Pairs) -> NDArray[np.intp]:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import stats
 from scipy.spatial import distance
 from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.utils import gen_batches
@@ -20,6 +21,11 @@ Indices = NDArray[np.intp]
 _ANGULAR = ("correlation", "cosine")
 _BLOCK_PAIRS = 4_000_000
 _PROBES = 100
+
+
+def chance_correlation(probability: float, rows: int) -> float:
+    """Returns the size of correlation that unrelated vectors reach with this probability."""
+    return float(np.sqrt(stats.beta.isf(probability, 0.5, max(rows - 2, 1) / 2)))
 
 
 class Columns:

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, stats
+from scipy import sparse
 from sklearn.preprocessing import normalize
 from sklearn.utils import gen_batches
 from sklearn.utils.extmath import randomized_svd
 
 from keras_geo._data import sample_indices
 from keras_geo.geometry import Cover, Wiring
-from keras_geo.learn._columns import Columns, Indices
+from keras_geo.learn._columns import Columns, Indices, chance_correlation
 
 Vectors = NDArray[np.float32]
 
@@ -189,7 +189,7 @@ def _differ_by_noise(
     unexplained, both = np.maximum(sizes - explained, 0), sizes[:, None] + sizes
     variance = (unexplained[:, None] + unexplained + noise) / (both - 1)
     is_small = losses <= variance * (1 + (1 + np.sqrt(both / rows)) ** 2) + 1e-5 * both
-    return is_small & (np.abs(cosines) > max(_RELATED, _chance(_RARELY, rows)))
+    return is_small & (np.abs(cosines) > max(_RELATED, chance_correlation(_RARELY, rows)))
 
 
 def _common_factors(points: Vectors, modules: Modules) -> Vectors | None:
@@ -215,11 +215,6 @@ def _common_factors(points: Vectors, modules: Modules) -> Vectors | None:
     return factors if is_noise else None
 
 
-def _chance(probability: float, rows: int) -> float:
-    """Returns the size of correlation that unrelated vectors reach with this probability."""
-    return float(np.sqrt(stats.beta.isf(probability, 0.5, max(rows - 2, 1) / 2)))
-
-
 def _links(centres: Vectors) -> NDArray[np.intp]:
     """Returns the related pairs that no third module lies between, from the most correlated.
 
@@ -228,7 +223,7 @@ def _links(centres: Vectors) -> NDArray[np.intp]:
     likeness = np.abs(centres @ centres.T)
     np.fill_diagonal(likeness, 0)
     detours = np.array([np.minimum(row, likeness).max(axis=1) for row in likeness])
-    least = _chance(2 * _FALSE_LINKS / len(centres) ** 2, centres.shape[1])
+    least = chance_correlation(2 * _FALSE_LINKS / len(centres) ** 2, centres.shape[1])
     pairs = np.argwhere(np.triu((likeness >= detours) & (likeness > least)))
     return pairs[np.argsort(-likeness[*pairs.T], kind="stable")]
 

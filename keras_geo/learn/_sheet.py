@@ -11,9 +11,9 @@ from scipy.sparse import csgraph, linalg
 from sklearn.metrics import pairwise_distances_argmin
 
 from keras_geo.geometry import Pairs
+from keras_geo.learn._chain import local_products
 
 _LANDMARKS = 200
-_BLOCK_VALUES = 4_000_000
 _SNAPS = 12
 # Each round of growth takes the matches that have at least this share of the best's support.
 _CONFIDENT = 0.7
@@ -54,12 +54,9 @@ def _regression_weights(
     Correlation reaches further along a stroke than across it. These weights do not.
     """
     weights = np.empty(others.shape)
-    step = max(1, _BLOCK_VALUES // (others.shape[1] * points.shape[1]))
-    for start in range(0, len(points), step):
-        block = slice(start, start + step)
-        near = points[others[block]]
-        gram = near @ near.swapaxes(1, 2) + ridge * np.eye(others.shape[1])
-        weights[block] = np.linalg.solve(gram, near @ points[block, :, None])[..., 0]
+    for block, among, own in local_products(points, others):
+        gram = among + ridge * np.eye(others.shape[1])
+        weights[block] = np.linalg.solve(gram, own[..., None])[..., 0]
     rows, best = np.nonzero((weights >= np.sort(weights)[:, -4, None]) & (weights > 0))
     return sparse.csr_array((weights[rows, best], (rows, others[rows, best])), (len(points),) * 2)
 

@@ -22,9 +22,9 @@ _LEAST_VARIANCE = 1e-8
 # Where the training rows have gaps, they are filled in and the regressions refitted this often.
 _ROUNDS = 3
 # Among groups of columns, each is regressed on the most correlated of about so many that are near.
-_CHOSEN, _CANDIDATES = 12, 256
+_CHOSEN, _CANDIDATES = 16, 512
 # Those were picked for their fit, so they count as having this much more noise than they show.
-_NUGGET = 0.2
+_NUGGET = 0.1
 # Without data, neighbours along a line are taken to differ by this many deviations.
 _STEP = 0.1
 
