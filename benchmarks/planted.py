@@ -26,6 +26,19 @@ def tree(count):
     return [((k - 1) // 2, k) for k in range(1, count)]
 
 
+def owners(geometry):
+    """Returns the node in which each column weighs most."""
+    return np.ravel(geometry.membership.to_scipy().argmax(axis=1))
+
+
+def links_between(geometry, modules):
+    """Returns the pairs of modules that the geometry links. A node stands for its commonest."""
+    nodes = owners(geometry)
+    stands = [np.bincount(modules[nodes == node]).argmax() for node in range(geometry.num_nodes)]
+    ends = zip(*geometry.neighbors().edges[:2], strict=True)
+    return {frozenset((stands[a], stands[b])) for a, b in ends if stands[a] != stands[b]}
+
+
 def field(rows, *shape, periodic=False, smoothness=1.2, noise=0.1, seed=0):
     """Returns flat rows of smooth random values on a lattice, with a deviation near 1."""
     rng, wraps = np.random.default_rng(seed), np.broadcast_to(periodic, len(shape))

@@ -52,18 +52,20 @@ class Modules(NamedTuple):
 
 def summarize_clusters(columns: Columns, clusters: list[Indices], most: int) -> Cover:
     """Returns levels of at most `most` nodes, each with half as many as the one before."""
-    varied = np.flatnonzero(~columns.blank)
-    points = columns.points.astype(np.float32)
-    if columns.are_counts and min(len(varied), points.shape[1]) > 4 * _COMPONENTS:
-        points = normalize(points @ randomized_svd(points, _COMPONENTS, random_state=0)[2].T)
+    most = max(most - int(columns.blank.any()), 1)
+    places = np.cumsum(~columns.blank) - 1
     order = columns.random_state.permutation(len(clusters))
     largest = sorted(order, key=lambda k: -len(clusters[k]))[: _SEEDS_PER_NODE * most]
-    seeds, points = normalize([points[clusters[k]].sum(axis=0) for k in largest]), points[varied]
+    seeds = [places[clusters[k]] for k in largest]
     # Single columns make up the number, so that a cluster which joins two modules can split.
-    spare = columns.sample(np.arange(len(points)), _SEEDS_PER_NODE * most - len(seeds))
-    modules = _assign(points, np.vstack([seeds, points[spare]], dtype=np.float32))
-    most = max(most - int(columns.blank.any()), 1)
-    modules = _simplest(points, _refined(points, modules, most), columns.spread[0])
+    seeds += list(columns.sample(np.arange(places[-1] + 1), _SEEDS_PER_NODE * most - len(seeds))[:, None])
+    points = columns.points[~columns.blank].astype(np.float32)
+    modules = _grown(points, seeds, most)
+    if fewer := _simplified(points, modules, columns.spread[0]):
+        modules = fewer
+    elif columns.are_counts and min(points.shape) > 4 * _COMPONENTS:
+        points = normalize(points @ randomized_svd(points, _COMPONENTS, random_state=0)[2].T)
+        modules = _grown(points, seeds, most)
     levels, poolings = [modules], []
     while len(modules.centres) > 2:
         modules, parents = _merge(points, modules, (len(modules.centres) + 1) // 2)
@@ -77,17 +79,22 @@ def summarize_clusters(columns: Columns, clusters: list[Indices], most: int) -> 
     return Cover(memberships, poolings, columns.names, node_names, signs)
 
 
-def _simplest(points: Vectors, modules: Modules, noise: float) -> Modules:
+def _grown(points: Vectors, seeds: list[Indices], most: int) -> Modules:
+    centres = normalize([points[seed].sum(axis=0) for seed in seeds]).astype(np.float32)
+    return _refined(points, _assign(points, centres), most)
+
+
+def _simplified(points: Vectors, modules: Modules, noise: float) -> Modules | None:
     """Returns fewer modules if the table is no more than those, a few common factors and noise."""
     fewer = _refined(points, modules, len(modules.centres), noise)
     if (factors := _common_factors(points, fewer)) is None:
-        return modules
+        return None
     # A common factor would split each module by how much its columns follow that factor.
     adjusted = normalize(points - points @ factors.T @ factors)
     if len(factors):
         fewer = _refined(adjusted, _assign(adjusted, fewer.centres), len(fewer.centres), noise)
     is_clear = _are_distinct(adjusted, fewer.centres)
-    return _recentred(points, fewer.owners, fewer.centres) if is_clear else modules
+    return _recentred(points, fewer.owners, fewer.centres) if is_clear else None
 
 
 def _are_distinct(points: Vectors, centres: Vectors) -> bool:
