@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifierCV
 from sklearn.metrics import adjusted_rand_score
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import StandardScaler, normalize
 
 import keras_geo as kg
 from benchmarks import planted, timing
@@ -63,19 +63,24 @@ def modules(arguments):
 
 
 def summary(arguments):
-    """Stability compares the nodes of two random draws, each of four fifths of the rows."""
-    yield "Table", "Columns", "Nodes", "Edges", "Stability", "At about 40 nodes"
+    """Compares the nodes of two random draws, each of four fifths of the rows.
+
+    Their members are compared by the adjusted Rand index, and their values by the median
+    correlation of a node's mean with the most similar one of the other draw.
+    """
+    yield "Table", "Columns", "Nodes", "Edges", "Same members", "Same values", "Shuffled"
     for name in (*TABLES, "septic_aki"):
         X, random = read(arguments.data / f"{name}.npz")[1], np.random.default_rng(0)
         geometry = kg.from_mapper(X)
         pair = [kg.from_mapper(random.permutation(X)[: len(X) * 4 // 5]) for _ in range(2)]
-        indices = []
-        for most in (np.inf, 50):
-            while max(level.num_nodes for level in pair) > most:
-                pair = [level.coarsen()[0] if level.num_nodes > most else level for level in pair]
-            indices.append(f"{adjusted_rand_score(*map(planted.owners, pair)):.2f}")
+        scores = [adjusted_rand_score(*map(planted.owners, pair))]
+        z = np.nan_to_num(StandardScaler().fit_transform(X))
+        first = normalize(z @ pair[0].loadings, axis=0)
+        for table in (z, shuffled(z)):
+            second = normalize(table @ pair[1].loadings, axis=0)
+            scores.append(np.median(np.abs(first.T @ second).max(axis=1)))
         edges = (geometry.neighbors().num_edges - geometry.num_nodes) // 2
-        yield name, X.shape[1], geometry.num_nodes, edges, *indices
+        yield name, X.shape[1], geometry.num_nodes, edges, *(f"{score:.2f}" for score in scores)
 
 
 def pathways(arguments):
@@ -106,11 +111,11 @@ def means(arguments):
 
     def measure(name, X, y, new, truth):
         geometry = kg.from_mapper(X)
-        options = {"num_classes": y.max() + 1, "membership": "mean", "linear_path": False}
+        options = {"num_classes": y.max() + 1, "membership": "mean"}
         for rows, test in ((X, new), (shuffled(X), shuffled(new)))[: 1 + arguments.controls]:
             keras.utils.set_random_seed(0)
             model = kg.build_model(geometry, 2, adapt_to=(rows, y), **options)
-            model.fit(rows, y, epochs=30, verbose=0)
+            model.fit(rows, y, epochs=10, verbose=0)
             yield error(np.argmax(model(test), axis=1), truth)
 
     yield from by_set(arguments, TABLES, lambda *fold: list(measure(*fold)))

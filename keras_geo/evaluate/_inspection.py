@@ -122,6 +122,8 @@ def _spans(subject: Subject, x: Tensor) -> tuple[NDArray, NDArray]:
     wiring, count = layer.wiring, x.shape[1]
     if wiring == geometry.membership and (own := getattr(geometry, "node_names", None)):
         return np.array(own, object), np.array(own, object)
+    if isinstance(layer, Pooling) and (own := _coarser_names(geometry, count)):
+        return np.array(own, object), np.array(own, object)
     if len(first) == wiring.shape[0] == count and not isinstance(layer, Pooling):
         return first, last
     is_run = geometry.is_ordered or wiring.num_edges == count
@@ -129,6 +131,14 @@ def _spans(subject: Subject, x: Tensor) -> tuple[NDArray, NDArray]:
         inputs, ends = wiring.edges.inputs, np.cumsum(wiring.degrees)
         return first[inputs[ends - wiring.degrees]], last[inputs[ends - 1]]
     return _numbered(x), _numbered(x)
+
+
+def _coarser_names(level: Any, count: int) -> tuple[str, ...] | None:
+    """Returns the names at the level that has `count` nodes, if the geometry names its nodes."""
+    while getattr(level, "node_names", None) and (coarse := level.coarsen()[0]) is not level:
+        if (level := coarse).num_nodes == count:
+            return getattr(level, "node_names", None)
+    return None
 
 
 def _numbered(x: Tensor) -> NDArray:

@@ -75,7 +75,7 @@ def connect(
         tower.scale(own, rows, own_steps or (), columns)
         tower.encode()
     if start and is_linear:
-        if design.filters is not None:
+        if first.reads_nodes and len(towers) == 1:
             start.on_features(first.linear_inputs())
         scores, brake = start.linear_path()
         paths.append(first.heads.optional(scores, "linear_path"))

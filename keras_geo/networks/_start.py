@@ -81,7 +81,8 @@ class RidgeStart:
         return chosen
 
     def on_features(self, x: Tensor) -> None:
-        """Fits heads to a tensor that was made from `columns`."""
+        """Fits heads to a tensor that was made from `columns`, in place of any earlier ones."""
+        self._search.paths.clear()
         with float32():
             candidate = Candidate.of("features", self.columns.reach([flatten(x)])[0], COMMON)
             self._best = self._search.linear(candidate), candidate.table

@@ -59,6 +59,7 @@ class Tower:
 
     Attributes:
         has_linear_path: Whether a linear map of the features is added to the scores.
+        reads_nodes: Whether that reads the first level's nodes instead of the columns.
     """
 
     def __init__(self, layout: Layout, design: Design, units: int, *, classifies: bool) -> None:
@@ -75,6 +76,8 @@ class Tower:
             self.has_linear_path = head != "average" and (bank is not None or not nodes.is_lattice)
         else:
             self.has_linear_path = per_feature or (head != "average" and not self._outline)
+        has_means = design.membership == "mean" and nodes.membership is not None and not plain
+        self.reads_nodes = bank is not None or has_means
         kind, norm = {"filtered": bank is not None, "plain": plain}, design.batch_norm
         dropout = design.dropout
         self._blocks = Blocks(
@@ -129,9 +132,9 @@ class Tower:
         self._stages = blocks.encode(x, self._levels)
 
     def linear_inputs(self) -> Tensor:
-        """Returns the features or, with filters, their responses averaged over patches."""
+        """Returns the features, the node means, or filter responses averaged over patches."""
         if self._design.filters is None:
-            return self._features
+            return self._stages[0] if self.reads_nodes else self._features
         nodes = self.layout.geometry
         return pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(self._stages[0]), nodes)
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import LinearSegmentedColormap
+from numpy.typing import NDArray
 
 from keras_geo._checks import check_count
 from keras_geo.geometry import Geometry, Wiring, as_geometry
@@ -14,12 +15,13 @@ from keras_geo.plot._positions import positions
 
 _MASK_PIXELS = 300
 _MAX_DOTS = 20_000
+_MAX_NAMES = 12
 
 
 def geometry(geometry: Geometry | str) -> Picture:
     """Draws a geometry, with one node's neighbours marked, beside its mask.
 
-    A geometry of over 20,000 nodes is drawn at its first level with no more. A large mask is
+    Where nodes have names, the largest show theirs. A geometry of over 20,000 nodes is drawn at its first level with no more. A large mask is
     drawn in blocks, which are dark if they hold any edge.
     """
     geometry = as_geometry(geometry)
@@ -33,6 +35,7 @@ def geometry(geometry: Geometry | str) -> Picture:
     left.scatter(*near.T, s=np.clip(4_000 / len(places), 8, 80), c=ACCENT, linewidths=0, zorder=3)
     title = "The nodes" if level is geometry else f"A level of {level.num_nodes:,} nodes"
     left.set_title(f"{title}, and what one of them reads", fontsize=10)
+    _name_largest(left, level, places)
     _draw_mask(right, geometry.neighbors())
     picture.suptitle(literal(geometry, 90))
     return picture
@@ -57,6 +60,27 @@ def levels(geometry: Geometry | str, count: int = 4) -> Picture:
         draw_graph(own, places, level.neighbors(), c=colormaps["tab10"](colours))
         own.set_title(f"{level.num_nodes:,} node{'s' * (level.num_nodes > 1)}", fontsize=10)
     return picture
+
+
+def _name_largest(axes: Any, level: Geometry, places: NDArray) -> None:
+    """Writes the names of the nodes that have the most features, where there is room."""
+    if not (names := getattr(level, "node_names", None)) or level.membership is None:
+        return
+    spots = (places - places.min(axis=0)) / (np.ptp(places, axis=0).max() or 1)
+    written: list[int] = []
+    for node in np.argsort(-level.membership.degrees, kind="stable"):
+        is_near = np.all(np.abs(spots[written] - spots[node]) < (0.4, 0.05), axis=1)
+        if len(written) < _MAX_NAMES and not is_near.any():
+            written.append(node)
+            axes.annotate(
+                literal(names[node], 24),
+                places[node],
+                (0, 5),
+                textcoords="offset points",
+                ha="center",
+                fontsize=7,
+                bbox={"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.5},
+            )
 
 
 def _drawable(geometry: Geometry) -> Geometry:

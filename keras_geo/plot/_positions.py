@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 from scipy.sparse import csgraph
 
-from keras_geo.geometry import Circle, Geometry, Line
+from keras_geo.geometry import Channels, Circle, Geometry, Line
 
 Places = NDArray[np.float64]
 
@@ -74,9 +74,9 @@ def _product(factors: tuple[Geometry, ...]) -> Places:
         (1, 0),
     ]
     places = np.zeros((1, 2))
-    flat = all(factor.is_lattice for factor in factors)
+    flat = all(factor.is_lattice or isinstance(factor, Channels) for factor in factors)
     for factor, direction in zip(factors, directions, strict=True):
-        if factor.is_lattice:
+        if flat or factor.is_lattice:
             own = np.outer(np.arange(factor.num_nodes), direction if flat else (1.0, 0.5))
             own = own if flat else own / factor.num_nodes * 4
         else:
