@@ -21,7 +21,8 @@ MIN_SIDE, MIN_COLUMNS = 4, 4 * FAR
 _LINE_AGREEMENT, _GRID_AGREEMENT = 0.8, 0.6
 # A few columns show that most layouts are hopeless.
 _FIRST_PROBES, _PROBES = 60, 1_000
-_RIVALLED = 0.6
+# The share of columns that may resemble a distant one more. A winding line has over 0.6.
+_LINE_RIVALLED, _GRID_RIVALLED = 0.6, 0.35
 
 
 def as_points(table: NDArray[np.float64]) -> Points:
@@ -74,21 +75,26 @@ def is_folded(points: Points, held: Points, cells: Cells) -> bool:
     places = np.argwhere(known[cells])
     probes, columns = places[sample_indices(len(places), 200)], cells[*places.T]
     gaps = np.abs(probes[:, None] - places)
-    is_distant = np.minimum(gaps, cells.shape - gaps).max(axis=2) > 2
+    gaps = np.where(_wraps(points, cells, 0), np.minimum(gaps, cells.shape - gaps), gaps)
+    is_distant = gaps.max(axis=2) > (2 if cells.ndim == 1 else FAR)
     table = np.where(is_distant, points[cells[*probes.T]] @ points[columns].T, -np.inf)
     rivals = likeness(held, cells[*probes.T], columns[table.argmax(axis=1)])
     second = _around(held, known, cells, probes, np.full(cells.ndim, 2)).max(axis=(0, 1))
-    return bool(np.mean(is_distant.any(axis=1) & (rivals > second.filled(1))) > _RIVALLED)
+    share = np.mean(is_distant.any(axis=1) & (rivals > second.filled(1)))
+    return bool(share > (_LINE_RIVALLED if cells.ndim == 1 else _GRID_RIVALLED))
 
 
 def lattice_of(points: Points, cells: Cells, *, channels: bool = False) -> Geometry:
     """Returns the lattice, with a circle for each axis whose two ends are neighbours."""
-    sides = cells.shape[channels:]
-    reach = FAR if len(sides) == 1 else 2
-    wraps = [_is_closed(points, cells, axis, reach) for axis in range(channels, cells.ndim)]
+    sides, wraps = cells.shape[channels:], _wraps(points, cells, channels)
     lattice = (Circle if wraps[0] else Line)(sides[0])
     lattice = lattice if len(sides) == 1 else Grid(*sides, periodic=wraps)
     return Channels(len(cells)) * lattice if channels else lattice
+
+
+def _wraps(points: Points, cells: Cells, first: int) -> list[bool]:
+    reach = FAR if cells.ndim - first == 1 else 2
+    return [_is_closed(points, cells, axis, reach) for axis in range(first, cells.ndim)]
 
 
 def _is_closed(points: Points, cells: Cells, axis: int, reach: int) -> bool:

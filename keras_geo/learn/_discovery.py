@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keras_geo.geometry import Arranged, Channels, Geometry, Wiring, learned_with
-from keras_geo.learn._agreement import MIN_COLUMNS, Cells, Points, as_points
+from keras_geo.learn._agreement import MIN_COLUMNS, Cells, Points, as_points, likeness
 from keras_geo.learn._lattices import one_lattice
 from keras_geo.learn._mapper import from_mapper
 from keras_geo.learn._runs import separate_sets
@@ -18,6 +18,8 @@ _MIN_ROWS = 9
 _MAX_ROWS = 6_000
 # More blocks than these are fragments of something else.
 _MOST_BLOCKS = 16
+# Columns that come as a good line are cut only in a few places, where `1 - r` is this large.
+_FEW_BLOCKS, _UNRELATED = 4, 0.7
 
 
 def discover(X: Any, y: Any = None) -> Geometry:
@@ -71,8 +73,10 @@ def _in_blocks(
     table: NDArray[np.float64], points: Points, links: Cells, whole: Arranged | None
 ) -> Arranged | None:
     """Returns the lattices that separate sets of columns form, with the other columns between."""
-    varies, sets = points.any(axis=1), list(separate_sets(points, links, strict=bool(whole)))
-    if not 0 < len(sets) <= _MOST_BLOCKS or len(sets[0]) == varies.sum():
+    varies, is_given = points.any(axis=1), whole is not None and not whole.reordered
+    sets = list(separate_sets(points, links, strict=bool(whole), least=_UNRELATED * is_given))
+    most = _FEW_BLOCKS if is_given else _MOST_BLOCKS
+    if not 0 < len(sets) <= most or len(sets[0]) == varies.sum():
         return None
     parts = []
     for columns in sets:
@@ -83,6 +87,9 @@ def _in_blocks(
             parts.append((columns, block))
     placed = np.concatenate([links[:0, 0], *(columns for columns, _ in parts)])
     if len(placed) <= sum(map(len, sets)) / 2:
+        return None
+    left = links[~np.isin(links, placed).any(axis=1)]
+    if is_given and left.size and np.median(1 - likeness(points, *left.T)) < 1 - _UNRELATED:
         return None
     score = np.average([b.agreement for _, b in parts], weights=[len(c) for c, _ in parts])
     others = np.setdiff1d(np.arange(len(points)), placed)

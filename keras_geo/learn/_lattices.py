@@ -6,8 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import spatial
 
+from keras_geo._data import sample_indices
 from keras_geo.geometry import Arranged, Pairs, Wiring
 from keras_geo.learn._agreement import (
+    MIN_COLUMNS,
     MIN_SIDE,
     Cells,
     Points,
@@ -65,8 +67,11 @@ def _given_orders(points: Points, columns: Cells) -> Layouts:
     if (runs := equal_runs(points, columns)) is not None:
         yield runs, True
     yield columns, False
-    for count in range(2, min(_INTERLEAVED, len(columns) // (4 * MIN_SIDE)) + 1):
-        if not len(columns) % count:
+    # Channels that take turns resemble the column a turn later more than any before it.
+    starts, closest = sample_indices(len(columns) - len(columns) // MIN_COLUMNS, 100), -np.inf
+    for count in range(1, min(_INTERLEAVED, len(columns) // MIN_COLUMNS) + 1):
+        before, closest = closest, max(closest, likeness(points, starts, starts + count).mean())
+        if count > 1 and closest > before + _MARGIN and not len(columns) % count:
             yield columns.reshape(-1, count).T, True
 
 

@@ -53,7 +53,8 @@ class Mapper(BaseEstimator):
             the distances, and keeps unrelated columns apart. A column that is noise in every
             box joins the nearest node or, if that is far, becomes a node of its own.
         max_nodes: The most nodes in the summary, or None for no summary. "auto" is half the
-            columns, from 32 to 300; or None if `metric`, `lens`, `resolution` or `clusterer` is set.
+            columns, from 32 to 300; or None if `metric`, `lens`, `resolution` or `clusterer`
+            is set.
         random_state: Seeds the principal components and the sampling of large boxes.
 
     Attributes:

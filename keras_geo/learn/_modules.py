@@ -58,7 +58,9 @@ def summarize_clusters(columns: Columns, clusters: list[Indices], most: int) -> 
     largest = sorted(order, key=lambda k: -len(clusters[k]))[: _SEEDS_PER_NODE * most]
     seeds = [places[clusters[k]] for k in largest]
     # Single columns make up the number, so that a cluster which joins two modules can split.
-    seeds += list(columns.sample(np.arange(places[-1] + 1), _SEEDS_PER_NODE * most - len(seeds))[:, None])
+    seeds += list(
+        columns.sample(np.arange(places[-1] + 1), _SEEDS_PER_NODE * most - len(seeds))[:, None]
+    )
     points = columns.points[~columns.blank].astype(np.float32)
     modules = _grown(points, seeds, most)
     if fewer := _simplified(points, modules, columns.spread[0]):
@@ -93,6 +95,9 @@ def _simplified(points: Vectors, modules: Modules, noise: float) -> Modules | No
     adjusted = normalize(points - points @ factors.T @ factors)
     if len(factors):
         fewer = _refined(adjusted, _assign(adjusted, fewer.centres), len(fewer.centres), noise)
+        # Where most columns are one module, those factors are all that tells them apart.
+        if np.bincount(fewer.owners).max() > len(points) / 2:
+            return None
     is_clear = _are_distinct(adjusted, fewer.centres)
     return _recentred(points, fewer.owners, fewer.centres) if is_clear else None
 

@@ -44,7 +44,7 @@ def products(points: Points, pairs: Pairs) -> Iterator[tuple[Cells, bool]]:
 
 
 def _direct_links(points: Points, others: Cells) -> Cells:
-    """Returns the `(links, 2)` pairs that chose each other, and that no third column lies between."""
+    """Returns the `(links, 2)` pairs that chose each other, with no third column between."""
     kept = np.empty(others.shape, bool)
     for block, among, own in local_products(points, others):
         detours = np.minimum(own[:, None], among - 2 * np.eye(others.shape[1])).max(axis=2)

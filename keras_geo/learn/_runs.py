@@ -12,6 +12,8 @@ from keras_geo.learn._columns import chance_correlation
 MOST_CHANNELS = 256
 # At a break, the distance `1 - r` is this many times that of the steps around it.
 _BREAK = 2
+# So many breaks at even intervals are no accident, even if they are slight.
+_MANY, _SLIGHT = 5, 1.4
 # One break alone could be the seam between a spectrometer's detectors, unless it is this wide.
 _WIDE_BREAK = 0.3
 _NEARLY_ALL = 0.8
@@ -26,8 +28,9 @@ def equal_runs(points: Points, order: Cells) -> Cells | None:
     for length in lengths[len(order) % lengths == 0]:
         seams = np.arange(length, len(order), length)[:, None] + np.arange(-3, 3)
         distances = 1 - likeness(points, order[seams[:, :-1]], order[seams[:, 1:]])
-        usual = np.delete(distances, 2, axis=1).max(axis=1)
-        least = np.maximum(_BREAK * usual, _WIDE_BREAK * (len(seams) == 1) + 1e-6)
+        around = np.delete(distances, 2, axis=1)
+        least = _BREAK * around.max(axis=1) if len(seams) < _MANY else _SLIGHT * around.mean(axis=1)
+        least = np.maximum(least, _WIDE_BREAK * (len(seams) == 1) + 1e-6)
         if np.mean(distances[:, 2] > least) >= _NEARLY_ALL:
             return order.reshape(-1, length)
     return None
@@ -65,17 +68,19 @@ def _match(points: Points, runs: Cells, run: Cells) -> Points:
     return np.abs(terms.sum(axis=1)) / (np.linalg.norm(terms, axis=1) + 1e-30)
 
 
-def separate_sets(points: Points, links: Cells, *, strict: bool) -> Iterator[Cells]:
+def separate_sets(points: Points, links: Cells, *, strict: bool, least: float) -> Iterator[Cells]:
     """Yields large sets of columns that short `links` join to each other, and to nothing else.
 
-    If `strict`, the links that leave a set are all clearly longer than any that it needs.
+    The links that leave a set are clearly longer than any that it needs. Unless `strict`, it is
+    enough that they could be chance. They are never shorter than the distance `least`.
     """
     blocks = np.array_split(links, 1 + len(links) * points.shape[1] // 4_000_000)
     distances = np.concatenate([1 - likeness(points, *block.T) for block in blocks])
     graph = sparse.csr_array((np.abs(distances) + 1e-9, tuple(links.T)), (len(points),) * 2)
     tree, is_free = csgraph.minimum_spanning_tree(graph).tocoo(), np.ones(len(points), bool)
     widest = 1 - chance_correlation(_RARELY / len(points), points.shape[1] // 2)
-    for cut in [*(cut for cut in _CUTS if cut < widest), widest]:
+    widest = max(widest, least)
+    for cut in [*(cut for cut in _CUTS if least <= cut < widest), widest]:
         kept = (tree.data < cut) & is_free[tree.row] & is_free[tree.col]
         joined = sparse.csr_array((tree.data[kept], (tree.row[kept], tree.col[kept])), tree.shape)
         parts = csgraph.connected_components(joined, directed=False)[1]

@@ -83,7 +83,8 @@ def build_model(
             strongest responses at each pixel are kept. The layers then work on the product
             of the grid and the filters, and pooling shrinks both.
         membership: Where nodes are sets of features, whether a node is their "mean", or the
-            output of a "learned" layer that comes before the `depth` others.
+            output of a "learned" layer that comes before the `depth` others. With "mean", a
+            residual network's linear path reads those means too.
         linear_path: Whether to add a linear map to the output, from the features or, with
             `filters`, from their responses averaged over patches. "auto" does, unless the head
             ignores position, or plain blocks are on a lattice without filters.

@@ -81,7 +81,7 @@ def fit_imputer(rows: Rows, statistics: Statistics, layout: Layout, **options: A
 
 
 def _most_correlated(z: NDArray, layout: Layout) -> NDArray[np.intp]:
-    """Returns, for each column, the most correlated earlier ones in a coarse node, padded with -1."""
+    """Returns the earlier columns of its coarse node that each is most like, padded with -1."""
     region = layout.members(first_region(layout.geometry, z.shape[1] / _CANDIDATES)[1])
     points, count = normalize(z.T.astype(np.float32)), int(np.clip(len(z) // 6, 1, _CHOSEN))
     neighbors, best = np.full((len(points), count), -1), np.zeros(len(points))
