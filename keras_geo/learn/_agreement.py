@@ -69,18 +69,22 @@ def is_folded(points: Points, held: Points, cells: Cells) -> bool:
     """Whether the layout winds through a shape of more axes.
 
     Most columns then have a neighbour in a distant cell. Each one's best candidate is chosen on
-    `points`, and must beat the columns two cells away on the `held` rows.
+    `points`, and must beat the columns in the cells around it on the `held` rows.
     """
     known = np.append(held.any(axis=1), False)
     places = np.argwhere(known[cells])
     probes, columns = places[sample_indices(len(places), 200)], cells[*places.T]
     gaps = np.abs(probes[:, None] - places)
     gaps = np.where(_wraps(points, cells, 0), np.minimum(gaps, cells.shape - gaps), gaps)
-    is_distant = gaps.max(axis=2) > (2 if cells.ndim == 1 else FAR)
+    is_distant = gaps.max(axis=2) > 2
     table = np.where(is_distant, points[cells[*probes.T]] @ points[columns].T, -np.inf)
     rivals = likeness(held, cells[*probes.T], columns[table.argmax(axis=1)])
-    second = _around(held, known, cells, probes, np.full(cells.ndim, 2)).max(axis=(0, 1))
-    share = np.mean(is_distant.any(axis=1) & (rivals > second.filled(1)))
+    if cells.ndim == 1:
+        bar = _around(held, known, cells, probes, np.array([2])).max(axis=(0, 1))
+    else:
+        # A pixel is often more like its mirror image than like those two steps away.
+        bar = _around(held, known, cells, probes, np.ones(cells.ndim, int)).mean(axis=(0, 1))
+    share = np.mean(is_distant.any(axis=1) & (rivals > bar.filled(1)))
     return bool(share > (_LINE_RIVALLED if cells.ndim == 1 else _GRID_RIVALLED))
 
 

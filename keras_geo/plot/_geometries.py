@@ -22,7 +22,8 @@ def geometry(geometry: Geometry | str) -> Picture:
     """Draws a geometry, with one node's neighbours marked, beside its mask.
 
     Where nodes have names, the largest show theirs. A geometry of over 20,000 nodes is drawn at
-    its first level with no more. A large mask is drawn in blocks, which are dark if they hold any edge.
+    its first level with no more. A large mask is drawn in blocks, which are dark if they
+    hold any edge.
     """
     geometry = as_geometry(geometry)
     picture, (left, right) = new_picture(2, 9, 4.4)
