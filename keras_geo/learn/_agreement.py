@@ -21,8 +21,8 @@ MIN_SIDE, MIN_COLUMNS = 4, 4 * FAR
 _LINE_AGREEMENT, _GRID_AGREEMENT = 0.8, 0.6
 # A few columns show that most layouts are hopeless.
 _FIRST_PROBES, _PROBES = 60, 1_000
-# The share of columns that may resemble a distant one more. A winding line has over 0.6.
-_LINE_RIVALLED, _GRID_RIVALLED = 0.6, 0.35
+# The share of columns that may resemble a distant one more. Digits have up to 0.3.
+_LINE_RIVALLED, _GRID_RIVALLED = 0.6, 0.45
 
 
 def as_points(table: NDArray[np.float64]) -> Points:

@@ -72,7 +72,7 @@ def connect(
             if data is not None:
                 table = Table(data.table.rows[:, part.columns], part.layout.shape, None)
                 rows = data._replace(table=table, layout=part.layout)
-        tower.scale(own, rows, own_steps or (), columns)
+        tower.scale(own, rows, own_steps or (), columns, shrunk=bool(start and start.shrinks))
         tower.encode()
     if start and is_linear:
         if first.reads_nodes and len(towers) == 1:

@@ -80,10 +80,13 @@ def scaled_by_table(
     pooled: tuple[int, ...],
     steps: Steps,
     columns: Features | None,
+    *,
+    shrunk: bool = False,
 ) -> Tensor:
     """Fills in gaps, applies `steps`, and standardises alike along the `pooled` axes.
 
-    `columns` are the filled ones, if a search has made them.
+    `columns` are the filled ones, if a search has made them. A `shrunk` scale is halfway to the
+    typical one, so that columns which vary little count for less.
     """
     layout, rows = data.layout, data.table.rows
     if steps:
@@ -99,7 +102,8 @@ def scaled_by_table(
     statistics = _on_geometry(statistics, layout).pooled(shape, pooled)
     x = reshaped(x if layout.placement is None else placed(x, layout), shape)
     x = bound_nearly_constant(x, statistics, name="bounds")
-    x = Standardize(statistics.mean, statistics.scale, name="scaling")(x)
+    scale = (statistics.scale + statistics.typical) / 2 if shrunk else statistics.scale
+    x = Standardize(statistics.mean, scale, name="scaling")(x)
     return reshaped(x, (size, layout.channels))
 
 

@@ -22,7 +22,7 @@ from keras_geo.linear import (
 from keras_geo.networks._data import TrainingData
 from keras_geo.networks._heads import Brake
 from keras_geo.networks._task import Task
-from keras_geo.preprocessing import COMMON, Features, Steps, filled_columns, flatten
+from keras_geo.preprocessing import COMMON, UNIT, Features, Steps, filled_columns, flatten
 from keras_geo.ridge import Head, Matrix, Ridge, limit_threads
 
 Tensor = Any
@@ -79,6 +79,12 @@ class RidgeStart:
                 for candidate in join_blocks(self._search, explore):
                     self._extend(self._search, candidate)
         return chosen
+
+    @property
+    def shrinks(self) -> bool:
+        """Whether the best head so far is one that does not give all columns the same variance."""
+        best = min(self._search.paths, key=lambda path: path.tuned.loss, default=None)
+        return best is not None and best.scaling.kind != UNIT
 
     def on_features(self, x: Tensor) -> None:
         """Fits heads to a tensor that was made from `columns`, in place of any earlier ones."""

@@ -107,12 +107,20 @@ class Tower:
         return pooled_axes(self.layout, self._shared, data)
 
     def scale(
-        self, x: Tensor, data: TrainingData | None, steps: Steps, columns: Features | None
+        self,
+        x: Tensor,
+        data: TrainingData | None,
+        steps: Steps,
+        columns: Features | None,
+        *,
+        shrunk: bool,
     ) -> None:
         """Goes from the raw columns, or from `columns` with their gaps filled, to the features."""
         pooled = self.pooled_axes(data)
         if data is not None:
-            self._features = scaled_by_table(x, data, pooled, steps, columns)
+            # A layer can learn how much each column counts, but a mean cannot.
+            shrunk = shrunk and self.reads_nodes and self._design.filters is None
+            self._features = scaled_by_table(x, data, pooled, steps, columns, shrunk=shrunk)
         elif self._design.plain:
             self._features = placed(x, self.layout)
         else:

@@ -80,12 +80,13 @@ def test_a_node_is_its_leading_component_and_is_named_after_its_best_column(gene
 
 def test_a_network_of_node_means_starts_fitted_and_sees_nothing_else(genes):
     X, y = genes[0].to_numpy(), genes[1][:, 0]
+    X = X / X.std(axis=0)
     geometry = kg.from_mapper(X)
     model = kg.build_model(geometry, 2, membership="mean", adapt_to=(X, y))
     assert np.corrcoef(np.ravel(model(X)), y)[0, 1] > 0.95
     loadings, change = geometry.loadings.toarray(), 0.1 * normal(200, 40, seed=2)
     change -= change @ loadings @ np.linalg.pinv(loadings)
-    np.testing.assert_allclose(model(X + change * X.std(axis=0)), model(X), atol=1e-3)
+    np.testing.assert_allclose(model(X + change), model(X), atol=1e-3)
 
 
 def test_dead_columns_are_filled_in_nearly_as_well_as_their_module_allows():
