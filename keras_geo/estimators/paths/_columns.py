@@ -21,5 +21,5 @@ def _extend(search: Search, candidate: Candidate) -> None:
     if candidate.geometric or search.options.paths != "geometric":
         search.screened(candidate)
         search.reweighted(candidate)
-        if not search.is_few_labels or candidate.source.tensor is search.columns.tensor:
+        if not search.is_few_labels or candidate.source.tensor is search.pool.tensor:
             search.random_features(candidate)
