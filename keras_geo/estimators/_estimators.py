@@ -8,6 +8,7 @@ import keras
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, TransformerMixin
+from sklearn.metrics import r2_score
 from sklearn.utils import check_random_state
 from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.validation import check_is_fitted
@@ -30,16 +31,21 @@ from keras_geo._data import (
 )
 from keras_geo.estimators._assembly import fit_ensemble
 from keras_geo.estimators._choice import choose_geometry, is_learned, reads_target, usable_paths
+from keras_geo.estimators._conformal import Conformal, related_rows
+from keras_geo.estimators._familiarity import Familiarity, warn_of
+from keras_geo.estimators._lengths import Equalizer
 from keras_geo.estimators._network import fit_network
+from keras_geo.estimators._running import Answers, run
 from keras_geo.estimators._search import Options
-from keras_geo.geometry import Layout
+from keras_geo.geometry import Layout, Line
 from keras_geo.linear import Labels, Quantities, Targets
 from keras_geo.networks import TrainingData
-from keras_geo.preprocessing import DERIVATIVES, Evaluator, read_steps
+from keras_geo.preprocessing import DERIVATIVES, read_steps
 from keras_geo.ridge import limit_threads
 
 _LEAST_SHARE = 0.02
 """What "balanced" adds to the share of a class with one row. With n rows it adds an nth of it."""
+_TOO_OLD = "This estimator was saved in format 1, which does not keep {}. Fit it again."
 
 
 class _Estimator(TransformerMixin, BaseEstimator):
@@ -76,8 +82,9 @@ class _Estimator(TransformerMixin, BaseEstimator):
 
         Args:
             X: An array, sparse matrix or data frame with one sample per row, flat or in the
-                geometry's shape, and with any channels last. NaN marks a missing value.
-            y: One target per row, or a column for each of several.
+                geometry's shape, and with any channels last. NaN marks a missing value. Or a list
+                of series that differ in length, with any channels first or last.
+            y: One target per row, or a column for each of several. Quantities may have any shape.
             sample_weight: How much each row counts.
             groups: Rows with the same value here, such as one person's, stay on one side of
                 every inner split.
@@ -92,8 +99,12 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 'A derivative follows the geometry, so it leaves no "plain" path. Pass '
                 '`paths="all"`, or leave that step out.'
             )
-        table = read_table(X)
+        equalizer = Equalizer.of(X, self.geometry)
+        table, shape = read_table(equalizer.read(X) if equalizer else X), np.shape(y)[1:]
+        if equalizer and unlabeled is not None:
+            unlabeled = equalizer.read(unlabeled)
         unlabeled = read_unlabeled(unlabeled, table)
+        asked = Line(equalizer.length) if equalizer else self.geometry
         y = read_targets(y, table.rows.shape[0], type(self).__name__)
         weights, groups = self._weights(sample_weight, y), read_groups(groups, len(y))
         values, fitted = self._encode(y, weights)
@@ -118,7 +129,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
             bar.update()
 
         with bar, limit_threads(len(plan.sample)), float32():
-            geometry = choose_geometry(self.geometry, table, seen, values[seen, 0], unlabeled)
+            geometry = choose_geometry(asked, table, seen, values[seen, 0], unlabeled)
             paths = (
                 self.paths
                 if is_learned(self.geometry)
@@ -134,18 +145,38 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 ensemble = fit_network(geometry, depth, data, targets, options, random)
             else:
                 ensemble = fit_ensemble(geometry, data, targets, options, random)
+            units = related_rows(groups, len(y), time_ordered=self.time_ordered)
+            familiarity = Familiarity.of(ensemble.model, data, units)
         self.__dict__.pop("feature_names_in_", None)
         if table.names is not None:
             self.feature_names_in_ = np.array(table.names, object)
         self.__dict__.update(fitted)
         self.n_features_in_, self.n_outputs_ = table.rows.shape[1], y.shape[1]
         self.geometry_ = geometry
-        self.model_, self.node_model_, self.paths_ = ensemble
+        self.model_, self.node_model_, self.paths_, held_out = ensemble
+        if len(shape) > 1 and not targets.classes:
+            outputs = keras.layers.Reshape(shape, dtype="float32")(self.model_.output)
+            self.model_ = keras.Model(self.model_.input, outputs, name=self.model_.name)
+        self.equalizer_ = equalizer
+        self.familiarity_: Familiarity | None = familiarity
+        self.conformal_ = held_out and Conformal.of(held_out, plan.weights, units)
         return self
+
+    def unfamiliarity(self, X: Any) -> NDArray[np.float64]:
+        """Returns a number for each row, which is above 1 if it is unlike the training rows.
+
+        It combines Hotelling's T², the Q residual and the row's shape, with limits that about 1%
+        of ordinary rows exceed. `predict` gives an `UnfamiliarRowsWarning` for such rows.
+        """
+        found = assess(self, X).unfamiliarity
+        if found is None:
+            raise ValueError(_TOO_OLD.format("what its training rows were like"))
+        return found
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Returns derived features: the activations at the nodes of the best geometric path."""
-        return self._run("node_model_", X)
+        rows = self._read_like_fit(X)
+        return run(self.node_model_, rows).outputs.reshape(rows.shape[0], -1)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         """Returns the names of the columns that `transform` gives."""
@@ -159,14 +190,29 @@ class _Estimator(TransformerMixin, BaseEstimator):
             nodes = [f"{node}_{channel}" for node in nodes for channel in range(channels)]
         return np.array(nodes, object)
 
-    def _run(self, attribute: str, X: Any) -> NDArray[np.float32]:
-        rows = self._read_like_fit(X)
-        model: keras.Model = getattr(self, attribute)
-        return Evaluator(model.input, [model.output])(rows, pad=True)[0]
+    def _outputs(self, X: Any) -> NDArray[np.float64]:
+        """Returns the model's flat outputs, and warns of unfamiliar rows."""
+        outputs, unfamiliarity = assess(self, X)
+        if unfamiliarity is not None:
+            warn_of(unfamiliarity)
+        return outputs.reshape(len(outputs), -1).astype(np.float64)
+
+    @property
+    def _conformal(self) -> Conformal:
+        check_is_fitted(self)
+        if self.familiarity_ is None:
+            raise ValueError(_TOO_OLD.format("its held-out errors"))
+        if self.conformal_ is None:
+            raise ValueError(
+                'With `paths="network"` no row is held out, so the errors on new rows are unknown. '
+                "For intervals and sets, fit with other `paths`."
+            )
+        return self.conformal_
 
     def _read_like_fit(self, X: Any) -> Rows:
         """Returns the flat rows of X, with the columns that `fit` saw."""
         check_is_fitted(self)
+        X = self.equalizer_.read(X) if self.equalizer_ else X
         table = read_table(X, fitted_names=self._names or ())
         shape = self.model_.input_shape[1:]
         if table.rows.shape[1] != self.n_features_in_:
@@ -216,8 +262,9 @@ class GeoClassifier(ClassifierMixin, _Estimator):
 
     Args:
         geometry: A geometry, a description such as "line(700)", or a way to learn one from the
-            training rows: "mapper", "neighbors", a `Mapper`, or "auto". That is a grid if the
-            samples have several axes, and otherwise what `discover` finds. For under 32
+            training rows: "mapper", "neighbors", a `Mapper`, or "auto". If the samples have
+            several axes, that finds which are lines and which are channels. Otherwise it is what
+            `discover` finds. For under 32
             columns, or without giotto-tda, "neighbors" stands in for Mapper.
         preprocessing: "auto" tries those steps that suit the values. Or None, a step, or a
             list of steps: "clip", "log", "log_cpm", "unit_length", "snv", "derivative" and
@@ -242,6 +289,9 @@ class GeoClassifier(ClassifierMixin, _Estimator):
         node_model_: The Keras model behind `transform`.
         paths_: A data frame of the paths that were tried, with each one's `share` of the model
             and its held-out `loss`, where 1 is that of guessing.
+        equalizer_: For series of unequal length, what brings them to the input of `model_`.
+        familiarity_: What `unfamiliarity` compares rows with.
+        conformal_: The held-out errors behind `predict_set` and `predict_interval`.
 
     Example:
         >>> X = np.random.default_rng(0).normal(size=(60, 20))
@@ -280,7 +330,7 @@ class GeoClassifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Any) -> Any:
         """Returns calibrated `(rows, classes)` probabilities, or a list for several targets."""
-        flat = self._run("model_", X).astype(np.float64)
+        flat = self._outputs(X)
         by_target = flat.reshape(len(flat), self.n_outputs_, -1).swapaxes(0, 1)
         classes = self.classes_ if self.n_outputs_ > 1 else [self.classes_]
         parts = [p[:, : len(names)] for p, names in zip(by_target, classes, strict=True)]
@@ -294,6 +344,17 @@ class GeoClassifier(ClassifierMixin, _Estimator):
             return self.classes_[np.argmax(probabilities * self.decision_weights_, axis=1)]
         parts = zip(self.classes_, probabilities, self.decision_weights_, strict=True)
         return np.column_stack([classes[np.argmax(p * w, axis=1)] for classes, p, w in parts])
+
+    def predict_set(self, X: Any, coverage: float = 0.9) -> Any:
+        """Marks the classes that each row may have: `(rows, classes)`, or a list for each target.
+
+        By conformal prediction, the set holds the true class for about `coverage` of new rows
+        that are like the training rows. It is empty where no class is probable enough.
+        """
+        conformal, flat = self._conformal, self._outputs(X)
+        sets = conformal.sets(flat.reshape(len(flat), self.n_outputs_, -1), coverage)
+        parts = [sets[:, k, : len(names)] for k, names in enumerate(per_target(self)[0])]
+        return parts if self.n_outputs_ > 1 else parts[0]
 
     def _weights(self, sample_weight: Any, y: NDArray) -> NDArray[np.float64]:
         weights = super()._weights(sample_weight, y)
@@ -331,15 +392,35 @@ class GeoRegressor(RegressorMixin, _Estimator):
     """
 
     def predict(self, X: Any) -> NDArray[np.float64]:
-        """Returns one value per row, or `(rows, targets)` for several targets."""
-        values = self._run("model_", X).astype(np.float64)
-        return values if self.n_outputs_ > 1 else values[:, 0]
+        """Returns one value per row, or for several targets an array of the shape that `y` had."""
+        values, shape = self._outputs(X), self.model_.output_shape[1:]
+        return values[:, 0] if shape == (1,) else values.reshape(-1, *shape)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Returns R², averaged over any several targets."""
+        predicted = self._outputs(X)
+        y = read_targets(y, len(predicted), "score")
+        return float(r2_score(y, predicted, sample_weight=sample_weight))
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Returns lower and upper bounds: `(rows, 2)`, or `(rows, targets, 2)` for several.
+
+        By conformal prediction, they hold the true value for about `coverage` of new rows that
+        are like the training rows. They are infinite if too few rows were held out to tell.
+        """
+        return self._conformal.intervals(self.predict(X), coverage)
 
     def _encode(self, y: NDArray, weights: NDArray) -> tuple[NDArray, dict[str, Any]]:
         return read_quantities(y), {}
 
     def _targets(self, values: NDArray, rows: Indices) -> Targets:
         return Quantities(values, rows)
+
+
+def assess(estimator: Any, X: Any) -> Answers:
+    """Returns the outputs of an estimator's model and each row's unfamiliarity, with no warning."""
+    rows = estimator._read_like_fit(X)
+    return run(estimator.model_, rows, estimator.familiarity_)
 
 
 def per_target(estimator: Any) -> tuple[list[NDArray], list[NDArray]]:

@@ -7,6 +7,7 @@ import keras
 
 from keras_geo._checks import check_size
 from keras_geo.geometry import Geometry, Layout
+from keras_geo.layers.preprocessing import Standardize
 from keras_geo.networks._blocks import Blocks
 from keras_geo.networks._data import TrainingData
 from keras_geo.networks._edges import pool_patches
@@ -141,9 +142,14 @@ class Tower:
 
     def linear_inputs(self) -> Tensor:
         """Returns the features, the node means, or filter responses averaged over patches."""
-        if self._design.filters is None:
-            return self._stages[0] if self.reads_nodes else self._features
+        if not self.reads_nodes:
+            return self._features
         nodes = self.layout.geometry
+        if self._design.filters is None:
+            assert nodes.membership is not None
+            # The mean of more features is less noisy, so a penalty should hold it back less.
+            errors = nodes.membership.degrees[:, None] ** -0.5
+            return Standardize(0 * errors, errors, name="node_weights")(self._stages[0])
         return pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(self._stages[0]), nodes)
 
     def linear_path(self) -> Tensor:

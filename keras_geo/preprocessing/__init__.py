@@ -8,6 +8,7 @@ from keras_geo.preprocessing._features import (
     batch_size,
     dense,
     flatten,
+    widest,
     with_weights,
 )
 from keras_geo.preprocessing._means import node_means
@@ -66,5 +67,6 @@ __all__ = [
     "select",
     "steps_of_blocks",
     "suits_log",
+    "widest",
     "with_weights",
 ]
