@@ -1,6 +1,7 @@
 """What a learned geometry gives: the tables of docs/learning.md."""
 
 import argparse
+import warnings
 from pathlib import Path
 
 import keras
@@ -177,6 +178,7 @@ def main():
     parser.add_argument("--sets", nargs="+", help="only the sets with these names")
     parser.add_argument("--controls", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
+    warnings.simplefilter("ignore", kg.UnfamiliarRowsWarning)
     timing.print_machine()
     for name in arguments.parts:
         rows = PARTS[name](arguments)
