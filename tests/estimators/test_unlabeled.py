@@ -48,3 +48,28 @@ def test_the_geometry_is_learned_from_all_rows_whose_columns_are_matched_by_name
 def test_bad_unlabelled_rows_are_explained(others, message):
     with pytest.raises(ValueError, match=message):
         kg.GeoRegressor().fit(normal(10, 4), np.arange(10.0), unlabeled=others)
+
+
+def test_rows_with_no_target_in_a_file_reach_every_fold(tmp_path):
+    frame = pd.DataFrame(field(100, 24, periodic=True)).add_prefix("gene")
+    frame.assign(y=frame["gene0"][:8]).to_csv(tmp_path / "data.csv", index=False)
+    data = kg.read_data(tmp_path / "data.csv", target="y")
+    np.testing.assert_allclose(data.unlabeled, frame[8:], atol=1e-6)
+    assert len(data.X) == 8
+
+    seen = []
+
+    def lens(column):
+        seen.append(len(column))
+        return column[0]
+
+    options = {"geometry": kg.Mapper(lens=lens), "paths": "plain", "baselines": False}
+    kg.compare(data.X, data.y, unlabeled=data.unlabeled, cv=2, **options)
+    assert set(seen) == {4 + 92}
+
+
+@pytest.mark.parametrize("rest", ["1,2,\n" * 3, "1,2,\n" * 30 + "1,failed,\n"])
+def test_a_few_or_faulty_rows_with_no_target_are_only_left_out(rest, tmp_path):
+    (tmp_path / "data.csv").write_text("a,b,y\n1.5,2,0\n" + rest + "3,4.5,1\n")
+    data = kg.read_data(tmp_path / "data.csv", target="y")
+    assert (len(data.X), data.unlabeled) == (2, None)
