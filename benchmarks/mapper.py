@@ -37,7 +37,10 @@ def kepler(points, intervals, clusterer):
 
 
 def rows(columns):
-    X, mapper = modules(ROWS, columns)[0], kg.Mapper(cover="uniform", overlap=OVERLAP, max_nodes=None)
+    X, mapper = (
+        modules(ROWS, columns)[0],
+        kg.Mapper(cover="uniform", overlap=OVERLAP, max_nodes=None),
+    )
     own = timing.seconds(lambda: mapper.fit(X).geometry_.neighbors())
     yield [f"{columns:,}", "keras_geo", "its default", mapper.geometry_.num_nodes, f"{own:.1f}", ""]
     points = normalize((X - X.mean(axis=0)).T.astype(np.float64))

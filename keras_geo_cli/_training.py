@@ -54,7 +54,8 @@ def _fit(job: _Job, target: str, data: kg.Dataset, options: dict[str, Any], *, q
     """Prints the results, and returns what `write_version` takes for one target."""
     comparison = job.compare(baselines=not quick)
     estimator = comparison.estimator.set_params(verbose=True)
-    estimator.fit(job.X, job.y, groups=job.groups).set_params(verbose=False)
+    estimator.fit(job.X, job.y, groups=job.groups, unlabeled=data.unlabeled)
+    estimator.set_params(verbose=False)
     explanation = kg.explain(estimator, job.X)
     results = [
         f"Task: {'classification' if hasattr(estimator, 'classes_') else 'regression'}.",
@@ -126,4 +127,4 @@ def _read(
     settings = {"geometry": chosen, "time_ordered": time_ordered, "random_state": seed}
     if depth:
         settings.update(paths="network", depth=depth)
-    return dataset, {**settings, "task": task, "verbose": True}
+    return dataset, {**settings, "task": task, "verbose": True, "unlabeled": dataset.unlabeled}

@@ -67,6 +67,7 @@ def compare(
     *,
     geometry: Any = "auto",
     groups: Any = None,
+    unlabeled: Any = None,
     cv: Any = None,
     task: str = "auto",
     baselines: bool = True,
@@ -91,6 +92,7 @@ def compare(
         y: Classes, or one or more columns of quantities.
         geometry: As for `GeoClassifier`. One that has been given `y` is refused.
         groups: Rows with the same value here stay on one side of every split.
+        unlabeled: Rows with no target, for the estimator's `fit`. The baselines do not use them.
         cv: A number of folds, a scikit-learn splitter, or a list of (train, test) rows. No fold
             trains on a copy of a row that it tests. If each trains on the past, inner ones do too.
             By default there are five, of which ungrouped rows use enough to hold out 2,000, and
@@ -112,6 +114,7 @@ def compare(
         X,
         y,
         groups=groups,
+        unlabeled=unlabeled,
         cv=cv,
         task=task,
         random_state=random_state,

@@ -27,6 +27,7 @@ from keras_geo._data import (
     read_quantities,
     read_table,
     read_targets,
+    read_unlabeled,
 )
 from keras_geo.estimators import GeoClassifier, GeoRegressor, is_learned
 from keras_geo.evaluate._baselines import Problem, predict_baselines
@@ -59,6 +60,7 @@ class Validation:
         self._seed = int(
             check_random_state(0 if random_state is None else random_state).randint(2**31)
         )
+        self._unlabeled = read_unlabeled(options.pop("unlabeled"), self._table)
         geometry = options["geometry"]
         if not is_learned(geometry):
             geometry = as_geometry(geometry)
@@ -149,10 +151,17 @@ class Validation:
         groups = None if self._groups is None else self._groups[train]
 
         def predict(estimator: Any, columns: Any) -> NDArray:
+            others = None if self._unlabeled is None else self._unlabeled[:, columns]
             X, new = (self._table._replace(rows=rows[part][:, columns]) for part in (train, held))
             if self._classes is None:
-                return estimator.fit(X, y, groups=groups).predict(new).reshape(-1, y.shape[1])
-            predicted = estimator.fit(X, self._classes[y], groups=groups).predict(new)
+                return (
+                    estimator.fit(X, y, groups=groups, unlabeled=others)
+                    .predict(new)
+                    .reshape(-1, y.shape[1])
+                )
+            predicted = estimator.fit(X, self._classes[y], groups=groups, unlabeled=others).predict(
+                new
+            )
             return np.searchsorted(self._classes, predicted)
 
         estimator = clone(self.estimator)

@@ -22,6 +22,9 @@ from keras_geo.geometry import Geometry, Grid, Line, Points
 
 PathLike = str | os.PathLike[str]
 
+# A few rows with no target are more likely to be totals or blanks than samples.
+_FEWEST_UNLABELED = 20
+
 
 @dataclass(frozen=True, repr=False)
 class Dataset:
@@ -35,6 +38,8 @@ class Dataset:
         groups: The group of each row, or None.
         id: The name of the ids, which is "" for an unnamed column, or None without any.
         set_aside: The columns that are no features, each with the reason.
+        unlabeled: The features of the rows with no target, flat and in the order of `X`, for `fit`.
+            It is None if they are under 20, or are not all numbers.
         geometry: The one that the file implies, by wavelengths or coordinates, or None.
         notes: What was read and what was left out, as sentences for the user.
     """
@@ -46,6 +51,7 @@ class Dataset:
     set_aside: dict[str, str]
     geometry: Geometry | None
     notes: list[str]
+    unlabeled: Any = None
 
     def __repr__(self) -> str:
         return "\n".join(self.notes)
@@ -68,7 +74,7 @@ def read_data(
     """Reads a table as people save it. Where it is ambiguous, the error names the cell.
 
     Names match in any letter case and with stray spaces. Ids, row numbers and text never become
-    features, and a word in a column of numbers is an error. Rows with no target are left out.
+    features, and a word in a column of numbers is an error. Rows with no target are kept apart.
 
     Args:
         path: A table of text (compressed too), a workbook, Parquet, npy, npz, h5ad, Matrix Market,
@@ -132,13 +138,15 @@ def read_data(
     if not places.size and source.rest is None:
         advice = " ".join(notes) or "Check its header and separators."
         raise ValueError(f"{path} has no columns of numbers to use as features. {advice}")
+    unlabeled = _unlabeled(table.take(~rows), places, source, path)
+    if unlabeled is not None:
+        samples.notes.append(f"Kept as unlabelled rows to learn from: {unlabeled.shape[0]:,}.")
     names = [table.names[place] for place in places]
     table = table.take(rows)
-    values: Any = compact(feature_values(table, places, path))
+    values: Any = _values(table, places, source, path)
     ids = None if samples.ids is None else pd.Index(samples.ids, name=samples.name or "id")[rows]
     if source.rest is not None:
         names += source.rest.names or ()
-        values = sparse.hstack([sparse.csr_array(values), source.rest.rows[table.lines - 1]], "csr")
         X: Any = sparse_frame(values, numbered(names))
         X.index = X.index if ids is None else ids
     elif source.shape:
@@ -153,7 +161,9 @@ def read_data(
     y = _several(found, rows, ids) if found else None
     y = next(iter(found.values()))[1] if isinstance(target, str) else y
     notes = [*_describe_features(values, names, aside), *samples.notes, *notes]
-    return Dataset(X, y, members, samples.name, aside, _geometry(source, coords, names), notes)
+    return Dataset(
+        X, y, members, samples.name, aside, _geometry(source, coords, names), notes, unlabeled
+    )
 
 
 def _listed(names: str | Sequence[str] | None) -> list[str]:
@@ -190,6 +200,23 @@ def _features(table: Sheet, roles: dict[int, str], source: Source) -> tuple[NDAr
         return places, None
     roles.update(dict.fromkeys(places[others].tolist(), "not a position like the other headers"))
     return places[~others], positions[~others]
+
+
+def _values(table: Sheet, places: NDArray, source: Source, path: object) -> Any:
+    values = compact(feature_values(table, places, path))
+    if source.rest is None:
+        return values
+    return sparse.hstack([sparse.csr_array(values), source.rest.rows[table.lines - 1]], "csr")
+
+
+def _unlabeled(table: Sheet, places: NDArray, source: Source, path: object) -> Any:
+    """A fault in a row that has no target is no reason to refuse the file."""
+    try:
+        return (
+            _values(table, places, source, path) if len(table.lines) >= _FEWEST_UNLABELED else None
+        )
+    except ValueError:
+        return None
 
 
 def _several(found: dict[str, tuple[NDArray, NDArray]], rows: NDArray, ids: Any) -> pd.DataFrame:

@@ -31,6 +31,7 @@ _RELATED, _RARELY = 0.3, 1e-3
 _STRUCTURED, _COMMON_FACTORS, _PROBES = 1.3, 8, 500
 # Rare counts seldom meet in a row, so they are compared on this many principal components.
 _COMPONENTS = 64
+_LARGE = 500
 _NAMED_COLUMNS = 3
 _LEAST_WEIGHT = 1e-3
 _CONSTANT = "(constant)"
@@ -95,9 +96,9 @@ def _simplified(points: Vectors, modules: Modules, noise: float) -> Modules | No
     adjusted = normalize(points - points @ factors.T @ factors)
     if len(factors):
         fewer = _refined(adjusted, _assign(adjusted, fewer.centres), len(fewer.centres), noise)
-        # Where most columns are one module, those factors are all that tells them apart.
-        if np.bincount(fewer.owners).max() > len(points) / 2:
-            return None
+    # A module of most columns would hide those factors or, if it is large, ones too weak to find.
+    if np.bincount(fewer.owners).max() > max(len(points) / 2, 0 if len(factors) else _LARGE):
+        return None
     is_clear = _are_distinct(adjusted, fewer.centres)
     return _recentred(points, fewer.owners, fewer.centres) if is_clear else None
 
