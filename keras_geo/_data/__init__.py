@@ -1,6 +1,14 @@
 """Tables, names, samples, statistics, targets and splits. Nothing here needs Keras."""
 
 from keras_geo._data._copies import find_copies, merge_copies
+from keras_geo._data._counts import (
+    are_rare_counts,
+    is_mostly_zero,
+    log_unit,
+    nonzero_sizes,
+    probe,
+    suits_log,
+)
 from keras_geo._data._names import as_names, column_names, key, locate, match_columns, preview
 from keras_geo._data._rows import RowPlan, plan_rows
 from keras_geo._data._sampling import is_batched, sample_batches, sample_indices, sample_rows
@@ -30,6 +38,7 @@ __all__ = [
     "Splits",
     "Statistics",
     "Table",
+    "are_rare_counts",
     "as_dense",
     "as_names",
     "blocks",
@@ -42,15 +51,19 @@ __all__ = [
     "holds_classes",
     "inner_splits",
     "is_batched",
+    "is_mostly_zero",
     "keep_apart",
     "key",
     "locate",
+    "log_unit",
     "make_splits",
     "match_columns",
     "measure",
     "merge_copies",
+    "nonzero_sizes",
     "plan_rows",
     "preview",
+    "probe",
     "read_groups",
     "read_quantities",
     "read_table",
@@ -61,5 +74,6 @@ __all__ = [
     "sample_indices",
     "sample_rows",
     "sparse_frame",
+    "suits_log",
     "with_unlabeled",
 ]

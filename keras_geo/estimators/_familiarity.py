@@ -12,13 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from keras_geo._data import Indices, RowPlan, Splits, as_dense, sample_indices
+from keras_geo._data import Indices, RowPlan, Splits, as_dense, log_unit, sample_indices, suits_log
 from keras_geo._formats import Config, array_from_config, array_to_config, check_intact
 from keras_geo.estimators._conformal import effective_size
 from keras_geo.estimators._reference import REVERSAL_MEASURES, WIDE, Reference, share
 from keras_geo.geometry import Layout
 from keras_geo.networks import TrainingData
-from keras_geo.preprocessing import log_unit, suits_log
 
 Tensor = Any
 

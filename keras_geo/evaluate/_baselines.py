@@ -16,8 +16,7 @@ from sklearn.metrics.pairwise import euclidean_distances
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import MultiOutputRegressor
 
-from keras_geo._data import Splits, fill_means, measure
-from keras_geo.preprocessing import log_unit, suits_log
+from keras_geo._data import Splits, fill_means, log_unit, measure, suits_log
 
 _MAX_SVM_ROWS = 10_000
 _MAX_PLS_COMPONENTS = 24

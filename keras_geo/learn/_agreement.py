@@ -91,7 +91,7 @@ def is_folded(points: Points, held: Points, cells: Cells) -> bool:
 def lattice_of(points: Points, cells: Cells, *, channels: bool = False) -> Geometry:
     """Returns the lattice, with a circle for each axis whose two ends are neighbours."""
     sides, wraps = cells.shape[channels:], _wraps(points, cells, channels)
-    lattice = (Circle if wraps[0] else Line)(sides[0])
+    lattice: Geometry = (Circle if wraps[0] else Line)(sides[0])
     lattice = lattice if len(sides) == 1 else Grid(*sides, periodic=wraps)
     return Channels(len(cells)) * lattice if channels else lattice
 

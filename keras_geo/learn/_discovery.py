@@ -73,7 +73,7 @@ def _in_blocks(
     table: NDArray[np.float64], points: Points, links: Cells, whole: Arranged | None
 ) -> Arranged | None:
     """Returns the lattices that separate sets of columns form, with the other columns between."""
-    varies, is_given = points.any(axis=1), whole is not None and not whole.reordered
+    varies, is_given = np.asarray(points.any(axis=1)), whole is not None and not whole.reordered
     sets = list(separate_sets(points, links, strict=bool(whole), least=_UNRELATED * is_given))
     most = _FEW_BLOCKS if is_given else _MOST_BLOCKS
     if not 0 < len(sets) <= most or len(sets[0]) == varies.sum():

@@ -43,7 +43,7 @@ def products(points: Points, pairs: Pairs) -> Iterator[tuple[Cells, bool]]:
             yield places, channels
 
 
-def _direct_links(points: Points, others: Cells) -> Cells:
+def _direct_links(points: Points, others: NDArray) -> Cells:
     """Returns the `(links, 2)` pairs that chose each other, with no third column between."""
     kept = np.empty(others.shape, bool)
     for block, among, own in local_products(points, others):

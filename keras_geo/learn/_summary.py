@@ -9,15 +9,16 @@ from sklearn.preprocessing import normalize
 
 from keras_geo._data import (
     Rows,
+    are_rare_counts,
     as_dense,
     fill_means,
     is_batched,
+    log_unit,
     measure,
     read_table,
     sample_batches,
     sample_indices,
 )
-from keras_geo.preprocessing import are_rare_counts, log_unit
 
 _DENSE_VALUES = 50_000_000
 _SPARSE_VALUES = 20_000_000

@@ -26,13 +26,10 @@ from keras_geo.preprocessing._scalings import (
 from keras_geo.preprocessing._steps import (
     DERIVATIVES,
     Steps,
-    are_rare_counts,
-    log_unit,
     plausible_steps,
     preprocess,
     read_steps,
     steps_of_blocks,
-    suits_log,
 )
 
 __all__ = [
@@ -47,7 +44,6 @@ __all__ = [
     "Features",
     "Scaling",
     "Steps",
-    "are_rare_counts",
     "batch_size",
     "bound_nearly_constant",
     "dense",
@@ -56,7 +52,6 @@ __all__ = [
     "flat_columns",
     "flatten",
     "interpolator",
-    "log_unit",
     "node_means",
     "part_of",
     "place",
@@ -66,7 +61,6 @@ __all__ = [
     "read_steps",
     "select",
     "steps_of_blocks",
-    "suits_log",
     "widest",
     "with_weights",
 ]

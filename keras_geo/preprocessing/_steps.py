@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from keras_geo._checks import check_choice
-from keras_geo._data import Rows, sample_rows
+from keras_geo._data import Rows, is_mostly_zero, log_unit, nonzero_sizes, probe, suits_log
 from keras_geo.geometry import Channels, Circle, Layout, UnevenLine, blocks_of
 from keras_geo.layers.preprocessing import (
     Clip,
@@ -26,9 +26,6 @@ Steps = tuple[str, ...]
 
 DERIVATIVES = ("derivative", "second_derivative")
 
-_PROBED_VALUES = 4_000_000
-_SKEWED = 8
-"""Values are skewed if one in a thousand is this many times their median."""
 _OUTLYING = 12
 """An outlier is this many times the width of the middle 90% away from it."""
 _WIDE = 32
@@ -37,7 +34,7 @@ _MAX_UNEVEN_WINDOW = 101
 
 
 def _clip(features: Features, layout: Layout) -> Features:
-    return features.then(Clip(*np.quantile(_probe(features.values, 200), [0.01, 0.99], axis=0)))
+    return features.then(Clip(*np.quantile(probe(features.values, 200), [0.01, 0.99], axis=0)))
 
 
 def _log(features: Features, layout: Layout) -> Features:
@@ -122,15 +119,15 @@ def preprocess(features: Features, steps: Steps, layout: Layout) -> Features:
 def plausible_steps(values: Rows, layout: Layout) -> list[Steps]:
     """Returns the sequences of steps that suit these values. The first is to do nothing."""
     found: list[Steps] = [()]
-    sizes, wide = _sizes(values), values.shape[1] >= _WIDE
+    sizes, wide = nonzero_sizes(values), values.shape[1] >= _WIDE
     counts = np.all(sizes == sizes.round())
     if suits_log(values):
         found.append(("log",))
         if wide and counts and not layout.geometry.is_ordered:
             found.append(("log_cpm",))
-        if wide and _is_mostly_zero(values):
+        if wide and is_mostly_zero(values):
             found.append(("log", "unit_length"))
-    elif not sparse.issparse(values) and _has_outliers(_probe(values, 200)):
+    elif not sparse.issparse(values) and _has_outliers(probe(values, 200)):
         found.append(("clip",))
     is_line = layout.is_sequence and not isinstance(layout.geometry.factors[0], Circle)
     if is_line and layout.geometry.num_nodes >= _WIDE and not sparse.issparse(values):
@@ -139,40 +136,7 @@ def plausible_steps(values: Rows, layout: Layout) -> list[Steps]:
     return found
 
 
-def suits_log(values: Rows) -> bool:
-    """Whether the values are never negative, and either skewed or mostly zero."""
-    sizes = _sizes(values)
-    skewed = sizes.size and np.quantile(sizes, 0.999) >= _SKEWED * np.median(sizes)
-    return bool(values.min() >= 0 and (skewed or _is_mostly_zero(values)))
-
-
-def are_rare_counts(values: Rows) -> bool:
-    """Whether many columns are never negative and mostly zero, as in texts and single cells."""
-    rows = _probe(values)
-    return values.shape[1] >= _WIDE and not np.any(rows < 0) and _is_mostly_zero(rows)
-
-
-def log_unit(values: Rows) -> float:
-    """Returns the size below which "log" is nearly linear."""
-    sizes = _sizes(values)
-    return float(np.median(sizes)) / 4 if sizes.size else 1.0
-
-
-def _is_mostly_zero(values: Rows) -> bool:
-    return bool(np.mean(_probe(values) == 0) > 0.9)
-
-
 def _has_outliers(rows: NDArray) -> bool:
     low, high = np.quantile(rows, [0.05, 0.95], axis=0)
     reach = _OUTLYING * np.where(high > low, high - low, np.inf)
     return bool(np.any((rows > high + reach) | (rows < low - reach)))
-
-
-def _probe(values: Rows, least: int = 4) -> NDArray[np.float32]:
-    """Returns a sample of the rows: all of a small table, and at least `least` of a large one."""
-    return sample_rows(values, _PROBED_VALUES, fewest=least)
-
-
-def _sizes(values: Rows) -> NDArray[np.float32]:
-    rows = _probe(values)
-    return np.abs(rows[rows != 0])
