@@ -1,6 +1,14 @@
 """Tables, names, samples, statistics, targets and splits. Nothing here needs Keras."""
 
 from keras_geo._data._copies import find_copies, merge_copies
+from keras_geo._data._counts import (
+    are_rare_counts,
+    is_mostly_zero,
+    log_unit,
+    nonzero_sizes,
+    probe,
+    suits_log,
+)
 from keras_geo._data._names import as_names, column_names, key, locate, match_columns, preview
 from keras_geo._data._rows import RowPlan, plan_rows
 from keras_geo._data._sampling import is_batched, sample_batches, sample_indices, sample_rows
@@ -21,6 +29,7 @@ from keras_geo._data._targets import (
     read_targets,
     read_weights,
 )
+from keras_geo._data._unlabeled import read_unlabeled, with_unlabeled
 from keras_geo._data._writing import as_cell, write_tables
 
 __all__ = [
@@ -30,6 +39,7 @@ __all__ = [
     "Splits",
     "Statistics",
     "Table",
+    "are_rare_counts",
     "as_cell",
     "as_dense",
     "as_names",
@@ -43,23 +53,30 @@ __all__ = [
     "holds_classes",
     "inner_splits",
     "is_batched",
+    "is_mostly_zero",
     "keep_apart",
     "key",
     "locate",
+    "log_unit",
     "make_splits",
     "match_columns",
     "measure",
     "merge_copies",
+    "nonzero_sizes",
     "plan_rows",
     "preview",
+    "probe",
     "read_groups",
     "read_quantities",
     "read_table",
     "read_targets",
+    "read_unlabeled",
     "read_weights",
     "sample_batches",
     "sample_indices",
     "sample_rows",
     "sparse_frame",
+    "suits_log",
+    "with_unlabeled",
     "write_tables",
 ]

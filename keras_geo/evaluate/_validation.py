@@ -27,6 +27,7 @@ from keras_geo._data import (
     read_quantities,
     read_table,
     read_targets,
+    read_unlabeled,
 )
 from keras_geo.estimators import Equalizer, GeoClassifier, GeoRegressor, is_learned
 from keras_geo.evaluate._baselines import Problem, predict_baselines
@@ -85,6 +86,9 @@ class Validation:
         self._seed = int(
             check_random_state(0 if random_state is None else random_state).randint(2**31)
         )
+        others = options.pop("unlabeled")
+        others = equalizer.read(others) if equalizer and others is not None else others
+        self._unlabeled = read_unlabeled(others, self._table)
         if not is_learned(geometry):
             geometry = as_geometry(geometry)
             Layout(geometry, self._table.shape, self._table.names)
@@ -184,7 +188,9 @@ class Validation:
 
         def predict(estimator: Any, columns: Any) -> tuple[NDArray, NDArray | None]:
             X = self._table._replace(rows=rows[train][:, columns])
-            estimator.fit(X, y if self._classes is None else self._classes[y], groups=groups)
+            others = None if self._unlabeled is None else self._unlabeled[:, columns]
+            labels = y if self._classes is None else self._classes[y]
+            estimator.fit(X, labels, groups=groups, unlabeled=others)
             found = Subject(estimator, "compare").predict(rows[held][:, columns])
             if self._classes is None:
                 return np.column_stack([own.values for own in found]), None

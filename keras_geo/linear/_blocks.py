@@ -30,7 +30,7 @@ def join_blocks(
     Returns:
         The joined features that heads were fitted to.
     """
-    found = [explore(part_of(search.columns, p), p.layout).paths for p in blocks_of(search.layout)]
+    found = [explore(part_of(search.pool, p), p.layout).paths for p in blocks_of(search.layout)]
     for number, paths in enumerate(found, start=1):
         search.paths += [path._replace(name=f"block {number}: {path.name}") for path in paths]
     columns = [_best([p for p in paths if p.name.startswith("columns")]) for paths in found]
@@ -53,7 +53,8 @@ def _best(paths: Sequence[Path]) -> Path:
 
 def _joined(search: LinearSearch, paths: Sequence[Path]) -> Features:
     """Returns the paths' features side by side, each at the size that predicts best."""
-    tensors, tables = zip(*search.columns.reach([p.scaling.tensor for p in paths]), strict=True)
+    columns = search.labelled(search.pool)
+    tensors, tables = zip(*columns.reach([p.scaling.tensor for p in paths]), strict=True)
     sizes = np.array([1 / (math.sqrt(table.var(0).sum()) or 1) for table in tables], np.float32)
 
     def table(sizes: np.ndarray) -> np.ndarray:

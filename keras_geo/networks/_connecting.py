@@ -72,10 +72,10 @@ def connect(
             if data is not None:
                 table = Table(data.table.rows[:, part.columns], part.layout.shape, None)
                 rows = data._replace(table=table, layout=part.layout)
-        tower.scale(own, rows, own_steps or (), columns)
+        tower.scale(own, rows, own_steps or (), columns, shrunk=bool(start and start.shrinks))
         tower.encode()
     if start and is_linear:
-        if design.filters is not None:
+        if first.reads_nodes and len(towers) == 1:
             start.on_features(first.linear_inputs())
         scores, brake = start.linear_path()
         paths.append(first.heads.optional(scores, "linear_path"))

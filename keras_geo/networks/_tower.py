@@ -7,6 +7,7 @@ import keras
 
 from keras_geo._checks import check_size
 from keras_geo.geometry import Geometry, Layout
+from keras_geo.layers.preprocessing import Standardize
 from keras_geo.networks._blocks import Blocks
 from keras_geo.networks._data import TrainingData
 from keras_geo.networks._edges import pool_patches
@@ -59,6 +60,7 @@ class Tower:
 
     Attributes:
         has_linear_path: Whether a linear map of the features is added to the scores.
+        reads_nodes: Whether that reads the first level's nodes instead of the columns.
     """
 
     def __init__(self, layout: Layout, design: Design, units: int, *, classifies: bool) -> None:
@@ -75,6 +77,8 @@ class Tower:
             self.has_linear_path = head != "average" and (bank is not None or not nodes.is_lattice)
         else:
             self.has_linear_path = per_feature or (head != "average" and not self._outline)
+        has_means = design.membership == "mean" and nodes.membership is not None and not plain
+        self.reads_nodes = bank is not None or has_means
         kind, norm = {"filtered": bank is not None, "plain": plain}, design.batch_norm
         dropout = design.dropout
         self._blocks = Blocks(
@@ -104,12 +108,20 @@ class Tower:
         return pooled_axes(self.layout, self._shared, data)
 
     def scale(
-        self, x: Tensor, data: TrainingData | None, steps: Steps, columns: Features | None
+        self,
+        x: Tensor,
+        data: TrainingData | None,
+        steps: Steps,
+        columns: Features | None,
+        *,
+        shrunk: bool,
     ) -> None:
         """Goes from the raw columns, or from `columns` with their gaps filled, to the features."""
         pooled = self.pooled_axes(data)
         if data is not None:
-            self._features = scaled_by_table(x, data, pooled, steps, columns)
+            # A layer can learn how much each column counts, but a mean cannot.
+            shrunk = shrunk and self.reads_nodes and self._design.filters is None
+            self._features = scaled_by_table(x, data, pooled, steps, columns, shrunk=shrunk)
         elif self._design.plain:
             self._features = placed(x, self.layout)
         else:
@@ -119,7 +131,7 @@ class Tower:
         """Adds the local layers."""
         x, nodes, design, blocks = self._features, self.layout.geometry, self._design, self._blocks
         if nodes.membership is not None:
-            x = blocks.membership(x, nodes.membership, design.membership, self._levels[0].channels)
+            x = blocks.membership(x, nodes, design.membership, self._levels[0].channels)
         if len(self._axes) == 1 and not design.plain:
             x = blocks.views(x, nodes, centred=not self._outline)
         if self._per_feature and not design.plain and sum(self._shared) > len(self._axes):
@@ -129,10 +141,15 @@ class Tower:
         self._stages = blocks.encode(x, self._levels)
 
     def linear_inputs(self) -> Tensor:
-        """Returns the features or, with filters, their responses averaged over patches."""
-        if self._design.filters is None:
+        """Returns the features, the node means, or filter responses averaged over patches."""
+        if not self.reads_nodes:
             return self._features
         nodes = self.layout.geometry
+        if self._design.filters is None:
+            assert nodes.membership is not None
+            # The mean of more features is less noisy, so a penalty should hold it back less.
+            errors = nodes.membership.degrees[:, None] ** -0.5
+            return Standardize(0 * errors, errors, name="node_weights")(self._stages[0])
         return pool_patches(keras.layers.Reshape((nodes.num_nodes, -1))(self._stages[0]), nodes)
 
     def linear_path(self) -> Tensor:

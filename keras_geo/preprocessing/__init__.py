@@ -11,6 +11,7 @@ from keras_geo.preprocessing._features import (
     widest,
     with_weights,
 )
+from keras_geo.preprocessing._means import node_means
 from keras_geo.preprocessing._missing import filled_columns, fit_imputer, flat_columns, interpolator
 from keras_geo.preprocessing._placing import part_of, place, select
 from keras_geo.preprocessing._scalings import (
@@ -25,12 +26,10 @@ from keras_geo.preprocessing._scalings import (
 from keras_geo.preprocessing._steps import (
     DERIVATIVES,
     Steps,
-    log_unit,
     plausible_steps,
     preprocess,
     read_steps,
     steps_of_blocks,
-    suits_log,
 )
 
 __all__ = [
@@ -53,7 +52,7 @@ __all__ = [
     "flat_columns",
     "flatten",
     "interpolator",
-    "log_unit",
+    "node_means",
     "part_of",
     "place",
     "plausible_scalings",
@@ -62,7 +61,6 @@ __all__ = [
     "read_steps",
     "select",
     "steps_of_blocks",
-    "suits_log",
     "widest",
     "with_weights",
 ]

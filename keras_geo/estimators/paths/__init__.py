@@ -2,6 +2,7 @@
 
 from keras_geo.estimators._search import Search
 from keras_geo.estimators.paths._columns import Columns
+from keras_geo.estimators.paths._components import Components
 from keras_geo.estimators.paths._covariance import Covariance
 from keras_geo.estimators.paths._family import Family, FilterFamily
 from keras_geo.estimators.paths._images import Edges, Textures
@@ -16,6 +17,7 @@ _FEW_HELD = 50
 
 FAMILIES: list[Family] = [
     Columns(),
+    Components(),
     NodeMeans(),
     LocalLayer(),
     Edges(),

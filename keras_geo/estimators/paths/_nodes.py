@@ -10,7 +10,7 @@ from keras_geo.estimators.paths._family import Family, Tensor
 from keras_geo.geometry import Wiring, compose, first_region, regions
 from keras_geo.layers import MaskedDense, Pooling
 from keras_geo.linear import Candidate
-from keras_geo.preprocessing import COMMON, FIXED, SHRUNK, Scaling, place, with_weights
+from keras_geo.preprocessing import COMMON, FIXED, SHRUNK, Scaling, node_means, place, with_weights
 
 # A level is tried if it has this many times fewer nodes than the last: about every other one.
 _SHRINKAGE = 3.5
@@ -23,18 +23,20 @@ class NodeMeans(Family):
 
     def run(self, search: Search) -> None:
         geometry, x, room = search.layout.geometry, _on_geometry(search), _room(search)
-        size, levels = math.prod(geometry.input_shape), {}
+        size, levels, coarse = math.prod(geometry.input_shape), {}, geometry
+        has_sets = geometry.membership is not None
         for level, region in enumerate(regions(geometry)):
-            is_named = not level and geometry.membership is not None
+            coarse = coarse.coarsen()[0] if level and has_sets else coarse
+            is_named = not level and has_sets
             if (is_named or 2 <= region.shape[1] <= size / _SHRINKAGE) and region.shape[1] <= room:
-                size, levels[level] = region.shape[1], Pooling(region)(x)
+                size, levels[level] = region.shape[1], node_means(x, region, coarse)
             if len(levels) == (4 if search.is_small else 2):
                 break
         if not levels:
             levels = {level: Pooling(_at_most(region, room))(x)} if size > room else {0: x}
         for level, means in zip(levels, search.prepared.reach(list(levels.values())), strict=True):
             nodes = f"level{level}" if level == min(levels) else None
-            name = _name(f"means at level {level}", search)
+            name = search.named(f"means at level {level}")
             candidate = Candidate.of(name, means, SHRUNK, nodes=nodes, bounded=True)
             # Along one series, the filters and the columns' own paths cover what more would add.
             goes_on = search.is_small and not search.layout.is_sequence
@@ -59,17 +61,13 @@ class LocalLayer(Family):
         bias = search.random.normal(0, 0.5, (wiring.shape[1], count))
         layer = MaskedDense(wiring, count, activation="relu", **FIXED)
         [local] = search.prepared.reach([with_weights(layer, x.shape[1:], kernel, bias)(x)])
-        search.linear(Candidate.of(_name("local layer", search), local, COMMON))
-
-
-def _name(name: str, search: Search) -> str:
-    return f"{name} ({', '.join(search.steps)})" if search.steps else name
+        search.linear(Candidate.of(search.named("local layer"), local, COMMON))
 
 
 def _on_geometry(search: Search) -> Tensor:
     kind, (tensor, values) = (
         COMMON if search.layout.geometry.is_ordered else SHRUNK,
-        search.prepared,
+        search.prepared_pool,
     )
     return place(Scaling.of(tensor, measure(values), kind).tensor, search.layout)
 
