@@ -18,9 +18,24 @@ def traced(function: Callable[[Tensor], Any], shape: tuple[Any, ...]) -> Callabl
 
         return jax.jit(function)
     import tensorflow as tf
+    from tensorflow.python.eager.context import FunctionCallOptions, context
 
     graph = tf.function(lambda x: function(x), autograph=False)
-    return graph.get_concrete_function(tf.TensorSpec(shape))
+    graph = graph.get_concrete_function(tf.TensorSpec(shape))
+    # Optimising a graph takes as long as tracing it, and makes a call only a few per cent faster.
+    # Without that it also rounds as eager code does. The public switch would hit other threads.
+    config = tf.compat.v1.ConfigProto(allow_soft_placement=True)
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    unoptimized = FunctionCallOptions(config_proto=config)
+
+    def call(x: Tensor) -> Any:
+        usual, context().function_call_options = context().function_call_options, unoptimized
+        try:
+            return graph(x)
+        finally:
+            context().function_call_options = usual
+
+    return call
 
 
 def is_concrete(x: Tensor) -> bool:

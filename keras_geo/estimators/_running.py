@@ -1,7 +1,7 @@
 """Runs a fitted model on rows, through a graph that is traced once and kept."""
 
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
 import keras
@@ -12,12 +12,11 @@ from sklearn.utils import gen_batches
 from keras_geo._backend import float32, traced
 from keras_geo._data import Rows, as_dense
 from keras_geo.estimators._familiarity import Familiarity
-from keras_geo.preprocessing import batch_size, widest
+from keras_geo.preprocessing import EAGER_BATCHES, batch_size, widest
 
-# Every batch is padded to one size, so that a row's rounding does not depend on the other rows.
-# One row then costs a whole batch. So that is an eighth of the size that is fastest on many rows,
-# or more if it takes more to hold this many values, which are worth a call.
-_SHRINK, _FEWEST_VALUES = 8, 100_000
+# A batch is padded to a power of two, and to this many values, which are worth a call. So JAX
+# compiles few shapes, and in a small model a row's rounding does not depend on the other rows.
+_FEWEST_VALUES = 100_000
 # NumPy's passes over a block of this many values stay in the processor's cache.
 _BLOCK_VALUES = 50_000
 
@@ -29,32 +28,34 @@ class Answers(NamedTuple):
     unfamiliarity: NDArray[np.float64] | None
 
 
-class _Graph:
-    """A model as a traced function. It must not refer to the model, which it would keep alive."""
+class _Runner:
+    """A model as a function. It must not refer to the model, which it would keep alive."""
 
     def __init__(self, model: keras.Model, *, with_filled: bool) -> None:
         function = filling(model) if with_filled else keras.Function(model.input, [model.output])
-        fastest, worthwhile = batch_size(function), _FEWEST_VALUES // widest(function)
-        self.size = min(max(fastest // _SHRINK, 1 << worthwhile.bit_length() >> 1, 1), fastest)
-        self.with_filled, self._shape = with_filled, (self.size, *model.input_shape[1:])
+        self.size, self.with_filled = batch_size(function), with_filled
+        self._fewest = min(max(_FEWEST_VALUES // widest(function) // 2, 1), self.size)
+        self._function, self._shape = function, model.input_shape[1:]
         self._variables = [(variable, variable.value) for variable in model.variables]
-        self._call = traced(function, self._shape)
+        self._graph: Callable | None = None
 
     @property
     def is_current(self) -> bool:
         """On JAX a graph holds the weights' values, which further training replaces."""
         return all(variable.value is value for variable, value in self._variables)
 
-    def batches(self, rows: NDArray) -> Iterator[list[NDArray]]:
-        for start in range(0, len(rows), self.size):
-            batch = rows[start : start + self.size]
-            padded = batch.take(range(self.size), axis=0, mode="clip").reshape(self._shape)
-            results = self._call(keras.ops.convert_to_tensor(padded))
-            yield [np.asarray(result)[: len(batch)] for result in results]
+    def trace(self) -> None:
+        self._graph = self._graph or traced(self._function, (None, *self._shape))
+
+    def __call__(self, rows: NDArray) -> list[NDArray]:
+        size = 1 << (max(len(rows), self._fewest) - 1).bit_length()
+        padded = rows.take(range(size), axis=0, mode="clip").reshape(size, *self._shape)
+        results = (self._graph or self._function)(keras.ops.convert_to_tensor(padded))
+        return [np.asarray(result)[: len(rows)] for result in results]
 
 
 # A graph cannot be pickled, so it is kept beside its model, for as long as that lives.
-_GRAPHS: weakref.WeakKeyDictionary[keras.Model, _Graph] = weakref.WeakKeyDictionary()
+_RUNNERS: weakref.WeakKeyDictionary[keras.Model, _Runner] = weakref.WeakKeyDictionary()
 
 
 def filling(model: keras.Model) -> keras.Function:
@@ -66,14 +67,18 @@ def run(model: keras.Model, rows: Rows, familiarity: Familiarity | None = None) 
     """Answers for flat rows, of which only a block is dense at a time."""
     outputs, scores, with_filled = [], [], familiarity is not None
     with float32():
-        graph = _GRAPHS.get(model)
-        if graph is None or graph.with_filled != with_filled or not graph.is_current:
-            graph = _GRAPHS[model] = _Graph(model, with_filled=with_filled)
-        size = graph.size * max(1, _BLOCK_VALUES // rows.shape[1] // graph.size)
-        for block in gen_batches(rows.shape[0], size):
-            raw = as_dense(rows[block])
-            found = [np.concatenate(parts) for parts in zip(*graph.batches(raw), strict=True)]
-            outputs.append(found[0])
+        runner = kept = _RUNNERS.get(model)
+        if runner is None or runner.with_filled != with_filled or not runner.is_current:
+            runner = _RUNNERS[model] = _Runner(model, with_filled=with_filled)
+        # One small job is done before a trace would be. JAX rounds eager code differently.
+        is_long = rows.shape[0] > EAGER_BATCHES * runner.size
+        if kept is not None or is_long or keras.backend.backend() == "jax":
+            runner.trace()
+        for batch in gen_batches(rows.shape[0], runner.size):
+            raw = as_dense(rows[batch])
+            output, *filled = runner(raw)
+            outputs.append(output)
             if familiarity is not None:
-                scores.append(familiarity.score(found[1], raw))
+                blocks = gen_batches(len(raw), max(_BLOCK_VALUES // rows.shape[1], 1))
+                scores += [familiarity.score(filled[0][block], raw[block]) for block in blocks]
     return Answers(np.concatenate(outputs), np.concatenate(scores, dtype=float) if scores else None)

@@ -6,7 +6,7 @@ import keras
 import numpy as np
 from keras import ops
 
-from keras_geo.layers.kernels import conv, product
+from keras_geo.layers.kernels import conv, gather, product
 from keras_geo.layers.preprocessing import Measured
 
 Tensor = Any
@@ -45,10 +45,10 @@ class Shapelets(Measured):
         (width, channels, _), shapes = shapes.shape, shapes * reads
         centred = shapes - ops.mean(shapes, 0)
         centred *= ops.rsqrt(ops.sum(centred * centred, (0, 1)) + 1e-12)
-        count = x.shape[1] - width + 1
-        windows = ops.stack([x[:, start : start + count] for start in range(width)])
-        energy = ops.sum(windows * windows, 0)
-        spread = ops.sum(ops.square(windows - ops.mean(windows, 0)), 0)
+        places = np.add.outer(np.arange(width), np.arange(x.shape[1] - width + 1))
+        windows = gather(x, places.astype(np.int32), axis=1)
+        energy = ops.sum(windows * windows, 1)
+        spread = ops.sum(ops.square(windows - ops.mean(windows, 1, keepdims=True)), 1)
         if channels > 1:
             energy, spread = (product(ops.matmul, own, reads) for own in (energy, spread))
         correlations = conv(x, centred) * ops.rsqrt(spread + (flat * width + 1e-12))

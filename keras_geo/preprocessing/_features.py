@@ -17,7 +17,7 @@ from keras_geo._data import Rows, as_dense
 Tensor = Any
 
 _BATCH_VALUES = 1_500_000
-EAGER_BATCHES = 6
+EAGER_BATCHES = 4
 """Tracing a function costs about as much as running this many batches eagerly."""
 # Below this share of nonzeros, a sparse matrix is the smaller and the faster.
 _SPARSE_SHARE = 0.2

@@ -19,7 +19,10 @@ def test_one_graph_serves_every_call_and_follows_the_weights(monkeypatch):
     X = X / 2
     together = fitted.predict(X)
     np.testing.assert_allclose(together, np.ravel(fitted.model_(X)), atol=1e-5)
-    np.testing.assert_array_equal([fitted.predict(X[[k]])[0] for k in (0, 299)], together[[0, -1]])
+    assert not traces
+    alone = [fitted.predict(X[[k]])[0] for k in (0, 299)]
+    np.testing.assert_allclose(alone, together[[0, -1]], atol=1e-6)
+    np.testing.assert_array_equal(fitted.predict(X), together)
     assert len(traces) == 1
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(fitted)).predict(X), together)
 

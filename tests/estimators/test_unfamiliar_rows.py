@@ -55,8 +55,9 @@ FAULTS = {
 @pytest.mark.parametrize("make", [absorbances, recordings, counts])
 def test_faulty_rows_are_flagged_and_ordinary_ones_are_not(make):
     geometry, X = make()
-    fitted = quick(geometry, X[:80])
-    assert flagged(fitted, X[80:]) <= 0.03
+    fitted, other = quick(geometry, X[:80]), quick(geometry, X[-80:])
+    # The limits, and so the false alarms, vary with the draw of the training rows.
+    assert np.mean([flagged(fitted, X[80:]), flagged(other, X[:-80])]) <= 0.03
     rates = {name: flagged(fitted, fault(X[80:140])) for name, fault in FAULTS.items()}
     assert {name: rate for name, rate in rates.items() if rate < 0.95} == {}
     assert flagged(fitted, np.where(normal(60, *X.shape[1:]) > 2, np.nan, X[80:140])) <= 0.05

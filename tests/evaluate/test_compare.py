@@ -38,9 +38,9 @@ def test_a_planted_geometry_helps():
 
 
 def test_a_geometry_that_means_nothing_does_not():
-    X = normal(90, 16)
+    X = normal(150, 16)
     result = kg.compare(
-        X, X @ normal(16, seed=1) + normal(90, seed=2) / 3, geometry="line(16)", **QUICK
+        X, X @ normal(16, seed=1) + normal(150, seed=2) / 3, geometry="line(16)", **QUICK
     )
     assert (result.verdict, result.metric) == ("does not help", "RMSE")
     assert (

@@ -25,10 +25,10 @@ def constant(table: NDArray) -> Any:
         return tf.constant(table)
 
 
-def gather(x: Any, table: NDArray) -> Any:
-    """Returns `x[table]`. Keras's `take` also looks for negative indices, and traces slowly."""
+def gather(x: Any, table: NDArray, axis: int = 0) -> Any:
+    """Keras's `take`, which on TensorFlow looks for negative indices and traces slowly."""
     if keras.backend.backend() != "tensorflow":
-        return keras.ops.take(x, table, axis=0)
+        return keras.ops.take(x, table, axis=axis)
     import tensorflow as tf
 
-    return tf.gather(x, constant(table))
+    return tf.gather(x, constant(table), axis=axis)
