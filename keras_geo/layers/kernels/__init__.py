@@ -6,14 +6,14 @@ from keras_geo.layers.kernels._precision import SPLIT_PRODUCTS, product
 from keras_geo.layers.kernels._product import SparseProduct
 from keras_geo.layers.kernels._resampling import Resampler
 from keras_geo.layers.kernels._shared import SharedProduct
-from keras_geo.layers.kernels._tables import constant, gather, gather
+from keras_geo.layers.kernels._tables import constant, gather
 
 __all__ = [
     "SPLIT_PRODUCTS",
     "Resampler",
     "SharedProduct",
     "SparseProduct",
-    "constant", "gather",
+    "constant",
     "conv",
     "gather",
     "product",

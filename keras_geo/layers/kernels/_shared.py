@@ -12,8 +12,10 @@ from numpy.typing import NDArray
 from keras_geo.geometry import ProductWiring, Wiring
 from keras_geo.layers.kernels._convolution import convolve, find_window, pad
 from keras_geo.layers.kernels._indexing import Tensor, along, take_rows
+from keras_geo.layers.kernels._precision import product
 from keras_geo.layers.kernels._product import SparseProduct
-from keras_geo.layers.kernels._reduction import SparseReduction, edge_shares
+from keras_geo.layers.kernels._reduction import edge_shares
+from keras_geo.layers.kernels._tables import constant
 
 # A convolution is so much faster per operation that it may multiply this many times too much.
 _MAX_WASTE = 16
@@ -33,26 +35,33 @@ class _Factor:
 
     @cached_property
     def by_tap(self) -> Wiring:
-        """Wires the inputs to an output for each pair of output and tap."""
+        """Wires the inputs to an output for each pair of tap and output."""
         inputs, outputs = self.wiring.edges[:2]
         shape = (self.wiring.shape[0], self.wiring.shape[1] * self.num_rows)
-        return Wiring(inputs, outputs * self.num_rows + self.rows, shape=shape)
+        return Wiring(
+            inputs, self.rows.astype(np.int64) * self.wiring.shape[1] + outputs, shape=shape
+        )
 
     @cached_property
-    def tap_means(self) -> SparseReduction:
-        return SparseReduction(self.by_tap)
+    def _by_tap_product(self) -> SparseProduct:
+        return SparseProduct(self.by_tap)
+
+    def tap_means(self, x: Tensor, fast_gradient: bool) -> Tensor:
+        """Maps `(inputs, ...)` to the means that the taps read, as `(taps * outputs, 1, rest)`."""
+        dtype = "float64" if ops.dtype(x) == "float64" else "float32"
+        shares = ops.cast(constant(edge_shares(self.by_tap).astype(dtype)[:, None, None]), x.dtype)
+        rows = ops.reshape(x, (x.shape[0], 1, -1))
+        return self._by_tap_product(rows, shares, fast_gradient=fast_gradient)
 
     def spread(self, x: Tensor, fast_gradient: bool) -> Tensor:
         """Maps `(a, b, inputs, c)` to `(a, taps, b, outputs, c)`, the mean that each tap reads."""
-        (a, b, inputs, _), outputs = x.shape, self.wiring.shape[1]
+        (a, b, _, _), outputs = x.shape, self.wiring.shape[1]
         if self.window:
             x = pad(x, [self.window], first=2)
             return ops.stack([along(x, 2, tap, tap + outputs) for tap in range(self.num_rows)], 1)
-        rows = ops.reshape(ops.transpose(x, (2, 0, 1, 3)), (inputs, -1))
-        means = self.tap_means.average(rows, fast_gradient=fast_gradient)
-        return ops.transpose(
-            ops.reshape(means, (outputs, self.num_rows, a, b, -1)), (2, 1, 3, 0, 4)
-        )
+        means = self.tap_means(ops.transpose(x, (2, 0, 1, 3)), fast_gradient)
+        means = ops.reshape(means, (self.num_rows, outputs, a, b, -1))
+        return ops.transpose(means, (2, 0, 3, 1, 4))
 
     def dense(self) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
         """Returns `(inputs, outputs)` tables of each edge's kernel row, and of its multiplier."""
@@ -60,7 +69,7 @@ class _Factor:
         rows[self.wiring.edges[:2]], scales[self.wiring.edges[:2]] = self.rows, 1
         if self.shared:
             inputs, slots = self.by_tap.edges[:2]
-            scales[inputs, slots // self.num_rows] = edge_shares(self.by_tap)
+            scales[inputs, slots % self.wiring.shape[1]] = edge_shares(self.by_tap)
         return rows, scales
 
 
@@ -92,7 +101,7 @@ class SharedProduct:
             )
             if factor.shared:
                 inputs, slots = factor.by_tap.edges[:2]
-                own = np.array([inputs, *np.divmod(slots, factor.num_rows)])
+                own = np.array([inputs, *np.divmod(slots, factor.wiring.shape[1])[::-1]])
                 parts = edge_shares(factor.by_tap)
             sizes = np.array([*factor.wiring.shape, factor.num_rows])[:, None, None]
             found = (found[..., None] * sizes + own[:, None]).reshape(3, -1)
@@ -116,7 +125,16 @@ class SharedProduct:
         kernel = ops.reshape(kernel, (*self.rows, *kernel.shape[1:]))
         if axes := self._convolved_axes(max(kernel.shape[-2:])):
             return self._convolve(x, kernel, axes, finish)
+        if len(self._factors) == 1 and self._factors[0].shared:
+            return ops.transpose(finish(self._by_taps(x, kernel, fast_gradient)), (1, 0, 2))
         return finish(self._unfold(x, kernel, fast_gradient))
+
+    def _by_taps(self, x: Tensor, kernel: Tensor, fast_gradient: bool) -> Tensor:
+        """Returns `(outputs, batch, c_out)`. The channels stay last, so no transpose moves them."""
+        taps, c_in, c_out = kernel.shape
+        means = self._factors[0].tap_means(ops.transpose(x, (1, 0, 2)), fast_gradient)
+        y = ops.sum(product(ops.matmul, ops.reshape(means, (taps, -1, c_in)), kernel), 0)
+        return ops.reshape(y, (self._wiring.shape[1], -1, c_out))
 
     def _convolved_axes(self, channels: int) -> list[int]:
         sizes = [factor.wiring.shape[0] for factor in self._factors]
@@ -182,9 +200,9 @@ class SharedProduct:
             x = factor.spread(x, fast_gradient)
             channels, places = channels * factor.num_rows, places * outputs[axis]
         kernel = ops.transpose(kernel, (*unshared, last, *shared, last + 1))
-        product, edge_order = self._unshared_product
+        multiply, edge_order = self._unshared_product
         kernel = take_rows(ops.reshape(kernel, (-1, channels, c_out)), edge_order)
-        y = product(ops.reshape(x, (ahead, channels, -1)), kernel, fast_gradient=fast_gradient)
+        y = multiply(ops.reshape(x, (ahead, channels, -1)), kernel, fast_gradient=fast_gradient)
         y = ops.reshape(y, (*((*outputs, c_out)[axis] for axis in order), -1))
         y = ops.transpose(y, (last + 1, *np.argsort(order).tolist()))
         return ops.reshape(y, (-1, self._wiring.shape[1], c_out))
