@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import keras_geo as kg
 from keras_geo._formats import FORMAT_VERSION
-from keras_geo.layers import preprocessing, responses
+from keras_geo.layers import bands, preprocessing, responses, shapelets
 from keras_geo_cli._options import cli
 from tests.geometry.test_contract import MAKERS
 from tests.stored.answers import answers
@@ -26,6 +26,7 @@ def networks():
     yield "sensors", kg.build_model(cloud(6) * kg.Line(5), 2, adapt_to=(X, X[:, 0, 0]), **small)
     yield "pathways", kg.build_model(pathways(), 2, num_classes=2, head="per_feature", **small)
     yield "image", kg.build_model("grid(6, 6)", 1, filters="circle(4)", pooling="max", **small)
+    yield "blocks", kg.build_model(kg.Channels(2) * kg.Line(6) + kg.Channels(3), 1, **small)
     X, y = motifs(24, 40)
     line = kg.Line.from_positions(np.arange(40) ** 1.1)
     series = {"num_classes": 2, "preprocessing": "derivative", **small}
@@ -44,6 +45,12 @@ def networks():
         x = layer(x)
     x = keras.layers.Activation(responses.root)(responses.Compete(2)(x)[1])
     yield "fixed_layers", keras.Model(inputs, responses.LogCovariance()(x))
+    x = keras.Input((16, 2))
+    covariances = bands.BandCovariance(0.5, 2)(x)
+    tangent = bands.Tangent(np.tile(np.eye(2), (covariances.shape[1], 1, 1)))(covariances)
+    matches = shapelets.Shapelets(normal(5, 2, 3), np.ones((2, 3)), np.full(3, 0.5), 1e-4)(x)
+    both = keras.layers.Concatenate()([keras.layers.Flatten()(tangent), matches])
+    yield "signal_layers", keras.Model(x, both)
 
 
 def main():
@@ -63,6 +70,8 @@ def main():
     kg.save(classifier.fit(X, np.array(["slow", "fast"])[y]), "classifier.kgeo")
     network = kg.GeoClassifier("line(32)", paths="network", depth=1, random_state=0)
     kg.save(network.fit(X, y), "network.kgeo")
+    unequal = kg.GeoClassifier(paths="plain", width=0.01, random_state=0)
+    kg.save(unequal.fit([row[k % 5 :] for k, row in enumerate(X)], y), "unequal.kgeo")
     X, y = shifted(16, 4)
     table = pd.DataFrame(X, columns=list("abcd")).round(2)
     regressor = kg.GeoRegressor(kg.Mapper(resolution=2), width=0.01, random_state=0)

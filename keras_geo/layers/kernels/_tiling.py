@@ -14,8 +14,9 @@ from keras_geo.geometry import Wiring
 from keras_geo.layers.kernels._ordering import ranks, tile_reads
 
 # A bucket ends once its padding passes this share of all the reads.
-_PADDING_SHARE = 0.03
-_MAX_CHUNKS = 16
+_PADDING_SHARE = 0.08
+# More chunks run no faster, and each takes XLA time to compile.
+_MAX_CHUNKS = 6
 _CHUNKED_READS_PER_OUTPUT = 1.6
 
 
