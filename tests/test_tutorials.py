@@ -17,7 +17,7 @@ NAMES = sorted({path.stem for path in FOLDER.glob("*.py")} - {"digits"})
 @pytest.mark.parametrize("name", NAMES)
 def test_a_tutorial_runs(name, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    runpy.run_path(FOLDER / f"{name}.py")
+    runpy.run_path(str(FOLDER / f"{name}.py"))
     drawn, gallery = (
         {path.name for path in tmp_path.glob("*.png")},
         (FOLDER / "README.md").read_text("utf-8"),

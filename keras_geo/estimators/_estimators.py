@@ -100,7 +100,7 @@ class _Estimator(TransformerMixin, BaseEstimator):
                 '`paths="all"`, or leave that step out.'
             )
         equalizer = Equalizer.of(X, self.geometry)
-        table, shape = read_table(equalizer.read(X) if equalizer else X), np.shape(y)[1:]
+        table, shape = read_table(equalizer.read(X) if equalizer else X), np.asarray(y).shape[1:]
         if equalizer and unlabeled is not None:
             unlabeled = equalizer.read(unlabeled)
         unlabeled = read_unlabeled(unlabeled, table)

@@ -16,7 +16,9 @@ from tests.tables import motifs, shifted
 
 @pytest.mark.slow
 @parametrize_with_checks([kg.GeoClassifier(), kg.GeoRegressor()])
-def test_contract(estimator, check):
+def test_contract(estimator, check, monkeypatch):
+    # The memory-map check of scikit-learn 1.3 breaks on a processor that OpenBLAS does not know.
+    monkeypatch.setattr("sklearn.utils._testing.threadpool_info", list, raising=False)
     check(estimator)
 
 
