@@ -71,7 +71,7 @@ class Familiarity(NamedTuple):
         count = max(1, min(_COMPONENTS, max(2, _COMPONENT_WEIGHTS // size), fewest // 3, size // 2))
         with np.errstate(all="ignore"):
             x = _scaled(filled, unit, is_skewed, np).reshape(-1, *_lines(data.layout))
-            parts = [Reference.of(x[train], count).measures(x[held], np) for train, held in splits]
+            parts = [Reference.of(x, count, train).measures(x[held], np) for train, held in splits]
             reference = Reference.of(x, count)
         measures = np.nan_to_num(np.vstack(parts), nan=_LARGEST, posinf=_LARGEST, neginf=-_LARGEST)
         held_rows = rows[np.concatenate([held for _, held in splits])]

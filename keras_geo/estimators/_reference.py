@@ -50,11 +50,12 @@ class Reference(NamedTuple):
     skew: NDArray
 
     @staticmethod
-    def of(x: NDArray, components: int) -> Reference:
-        mean, scale = _standardizer(x)
+    def of(x: NDArray, components: int, rows: Any = slice(None)) -> Reference:
+        """Fits to some `rows` of `x`."""
+        mean, scale = _standardizer(x, rows)
+        steps, x = _standardizer(_steps(x, 1), rows), x[rows]
         sizes, axes = principal_axes(_flat((x - mean) / scale, np), components, 0)
         deviations = (sizes + 1e-3 * sizes[0]) / math.sqrt(len(x)) + _TINY
-        steps = _standardizer(_steps(x, 1))
         backwards = -2 * _discriminant(_flat(x - np.flip(x, 2), np)).reshape(mean.shape)
         parts = (mean, scale, axes.T, deviations, *steps, backwards, _skew(x, np).mean())
         return Reference(*(np.array(part, np.float32, order="C") for part in parts))
@@ -131,10 +132,14 @@ def _skew(x: Tensor, xp: Any) -> Tensor:
     return _mean(signed, xp) / (_mean(xp.abs(signed), xp) + 1e-20)
 
 
-def _standardizer(x: NDArray) -> tuple[NDArray, NDArray]:
-    """Returns each column's mean and scale. One that hardly varies is not amplified without end."""
-    found = measure(_flat(x, np))
-    parts = np.array([found.mean, found.deviation + found.typical / 10], np.float32)
+def _standardizer(x: NDArray, rows: Any) -> tuple[NDArray, NDArray]:
+    """Returns each column's mean and scale in `rows`.
+
+    The least scale comes from all of `x`. In sparse data it falls with the number of rows, and a
+    column that was never seen must weigh the same in the folds and in the final reference.
+    """
+    found, least = measure(_flat(x[rows], np)), measure(_flat(x, np)).typical / 10
+    parts = np.array([found.mean, found.deviation + least], np.float32)
     return parts[0].reshape(x.shape[1:]), parts[1].reshape(x.shape[1:])
 
 

@@ -56,9 +56,9 @@ def read_lines(path: Path) -> Iterator[str]:
     with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
         try:
             is_wide = file.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
-            yield from io.TextIOWrapper(
-                file, "utf-16" if is_wide else "utf-8-sig", "keras_geo.cp1252"
-            )
+            encoding = "utf-16" if is_wide else "utf-8-sig"
+            with io.TextIOWrapper(file, encoding, "keras_geo.cp1252") as text:
+                yield from text
         except UnicodeError:
             raise _not_text(path) from None
         except (EOFError, OSError, lzma.LZMAError, zlib.error) as error:

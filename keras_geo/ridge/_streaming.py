@@ -101,7 +101,9 @@ class StreamedRidge:
                 weighted.sum(0),
                 weighted.T @ table,
             )
-            self._sums = [old + np.float64(new) for old, new in zip(self._sums, sums, strict=True)]
+            self._sums = [
+                old + np.asarray(new, float) for old, new in zip(self._sums, sums, strict=True)
+            ]
             if self._products is not None:
                 self._products += gram(scale_columns(table.T, np.sqrt(weights)))
         self._included = count

@@ -15,7 +15,7 @@ from tests.tables import people, spectra
 
 def quick(geometry, X, groups=None, **options):
     plain = {"paths": "plain", "preprocessing": None, "width": 0.01, "random_state": 0}
-    return kg.GeoRegressor(geometry, **plain, **options).fit(X, normal(len(X)), groups=groups)
+    return kg.GeoRegressor(geometry, **plain, **options).fit(X, normal(X.shape[0]), groups=groups)
 
 
 def flagged(estimator, X):
@@ -96,3 +96,8 @@ def test_predict_warns_once_at_the_callers_line():
         with pytest.warns(kg.UnfamiliarRowsWarning, match="3 of 4, at positions 1, 2, 3") as seen:
             method(faulty)
         assert [warning.filename for warning in seen] == [__file__]
+
+
+def test_rows_of_rare_categories_are_familiar():
+    X = sparse.eye_array(1_000, format="csr")[np.random.default_rng(0).integers(1_000, size=6_300)]
+    assert flagged(quick("channels(1000)", X[:6_000]), X[6_000:]) <= 0.1
