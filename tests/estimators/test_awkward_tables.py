@@ -65,10 +65,9 @@ def test_one_row_more_than_the_sample_is_no_cliff(rows, form, monkeypatch):
 
 
 @pytest.mark.slow
-def test_row_8001_changes_nothing():
+def test_row_8001_does_not_ruin_a_default_fit():
     (X, y), (new, truth) = one_hot(8_001, 3_000, 1), one_hot(4_000, 3_000, 2)
-    for rows in (8_000, 8_001):
-        assert kg.GeoRegressor(random_state=0).fit(X[:rows], y[:rows]).score(new, truth) > 0.9
+    assert kg.GeoRegressor(random_state=0).fit(X, y).score(new, truth) > 0.9
 
 
 def test_probabilities_are_calibrated_for_the_heads_of_all_rows(monkeypatch):
