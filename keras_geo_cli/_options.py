@@ -94,10 +94,13 @@ _JUDGING = [
 ]
 
 
-def _training(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_TRAINING):
-        command = option(command)
-    return command
+def _with(options: list[Any]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
 
 
 def _run(module: str, name: str, options: dict[str, Any]) -> None:
@@ -115,7 +118,7 @@ def cli() -> None:
 
 
 @cli.command()
-@_training
+@_with(_TRAINING)
 @click.option(
     "--out",
     required=True,
@@ -155,14 +158,8 @@ def predict(**options: Any) -> None:
     _run("_predicting", "predict", options)
 
 
-def _judging(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(_JUDGING):
-        command = option(command)
-    return command
-
-
 @cli.command()
-@_judging
+@_with(_JUDGING)
 @_once("--labels", type=_DATA, help="A second file with the target, joined by id.")
 @_once("--groups", metavar="COL", help="Equal values count as one sample. [default: as in fit]")
 @click.option("--drop", multiple=True, metavar="COL", help="A column to leave out. Repeatable.")
@@ -173,7 +170,7 @@ def score(**options: Any) -> None:
 
 
 @cli.command()
-@_judging
+@_with(_JUDGING)
 @click.option("--out", required=True, type=_FOLDER, help="Gets the tables and a picture.")
 @_once(
     "--class",
@@ -187,7 +184,7 @@ def explain(**options: Any) -> None:
 
 
 @cli.command()
-@_training
+@_with(_TRAINING)
 def compare(**options: Any) -> None:
     """Say whether a geometry helps, beside tuned baselines."""
     _run("_training", "compare", options)

@@ -3,7 +3,7 @@
 from keras_geo.evaluate._comparison import Comparison, compare
 from keras_geo.evaluate._explanation import Explanation, explain
 from keras_geo.evaluate._inspection import activations, node_names, weights
-from keras_geo.evaluate._parts import channel_axis, is_ranked, summands
+from keras_geo.evaluate._parts import channel_axis, is_ranked
 from keras_geo.evaluate._score import Score, score
 from keras_geo.evaluate._subject import Subject
 
@@ -19,6 +19,5 @@ __all__ = [
     "is_ranked",
     "node_names",
     "score",
-    "summands",
     "weights",
 ]

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import keras
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import gen_batches
 
 from keras_geo._backend import float32, input_gradients, traced
 from keras_geo._data import Indices, Rows, as_dense, sample_indices
@@ -55,7 +56,7 @@ class Attribution:
         self._function = keras.Function(
             self._impute.output if self._impute else model.input, self._scores
         )
-        self.names, self._directions = _outputs(subject)
+        self.names, self._directions = named_outputs(subject)
         self.is_mirrored = [len(classes) for classes in subject.classes] == [2]
 
     def scores(self, rows: Rows) -> NDArray:
@@ -110,7 +111,7 @@ class Attribution:
         slopes_at: Any = slopes
         if len(pairs.ends) > EAGER_BATCHES * size:
             slopes_at = traced(slopes, (None, width + self._directions.shape[1]))
-        for batch in (slice(at, at + size) for at in range(0, len(pairs.ends), size)):
+        for batch in gen_batches(len(pairs.ends), size):
             start = first[pairs.starts[batch]]
             step = second[pairs.ends[batch]] - start
             parts = [
@@ -145,7 +146,7 @@ class Attribution:
         return found + sizes * (gaps - found.sum(axis=1))[:, None], outputs
 
 
-def _outputs(subject: Subject) -> tuple[list[Any], NDArray[np.float32]]:
+def named_outputs(subject: Subject) -> tuple[list[Any], NDArray[np.float32]]:
     """Returns each output's name, and the combination of the model's flat scores that it is."""
     count = len(subject.classes) or math.prod(subject.model.output_shape[1:])
     if not subject.classes:

@@ -12,7 +12,7 @@ from scipy import stats
 
 from keras_geo._checks import check_choice, check_count
 from keras_geo._data import Rows, as_names, locate, measure, preview, sample_indices, write_tables
-from keras_geo.evaluate._attribution import Attribution
+from keras_geo.evaluate._attribution import Attribution, named_outputs
 from keras_geo.evaluate._comparison import Comparison
 from keras_geo.evaluate._importance import Importance, importances, standardized
 from keras_geo.evaluate._parts import Parts, find_parts, is_ranked
@@ -173,10 +173,8 @@ def explain(
     rows, parts = subject.read(X), find_parts(subject, level)
     if rows.shape[0] < 2:
         raise ValueError("`explain` compares rows, and X has only one. Pass at least two.")
-    outputs, pairs = (
-        Attribution(subject).names,
-        pairs if pairs is None else check_count("pairs", pairs),
-    )
+    outputs = named_outputs(subject)[0]
+    pairs = pairs if pairs is None else check_count("pairs", pairs)
     y = None if y is None else subject.read_targets(y, rows.shape[0])
     folds = [] if comparison is None else _of_folds(comparison, rows, y, parts, outputs, pairs)
     outputs = [f"class {name}" if name in _RESERVED else name for name in outputs]
@@ -213,7 +211,7 @@ def _of_folds(
     found = []
     for estimator, train in comparison.folds:
         subject = Subject(estimator, "explain")
-        names = Attribution(subject).names
+        names = named_outputs(subject)[0]
         if train.max() >= rows.shape[0] or subject.names.tolist() != parts["feature"].names:
             raise ValueError(
                 "The comparison was made on other rows or columns. Pass the same X to `compare`, "

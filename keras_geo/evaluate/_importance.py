@@ -8,10 +8,10 @@ from scipy import sparse
 
 from keras_geo._data import Rows, measure, read_quantities, sample_indices
 from keras_geo.evaluate._attribution import Attribution
-from keras_geo.evaluate._parts import Parts, summands
+from keras_geo.evaluate._parts import Parts
 from keras_geo.evaluate._score import read_labels
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import Groups
+from keras_geo.geometry import Groups, summands
 from keras_geo.preprocessing import Evaluator
 
 _SAMPLED_VALUES, _FEWEST_ROWS, _MOST_ROWS = 10_000_000, 256, 2_000

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from keras_geo._checks import check_count
 from keras_geo.evaluate._subject import Subject
-from keras_geo.geometry import UNGROUPED, Geometry, Layout, Sum, Wiring, first_region, regions
+from keras_geo.geometry import UNGROUPED, Geometry, Layout, Wiring, first_region, regions, summands
 
 _MAX_REGIONS = 64
 # An array's short axis holds channels if the other is this many times as long.
@@ -66,10 +66,6 @@ def _name_after(members: NDArray, *, is_span: bool) -> str:
     if len(members) == 1:
         return members[0]
     return members[0] + (f"..{members[-1]}" if is_span else f" +{len(members) - 1}")
-
-
-def summands(geometry: Geometry) -> tuple[Geometry, ...]:
-    return geometry.blocks if isinstance(geometry, Sum) else (geometry,)
 
 
 def is_ranked(table: pd.DataFrame) -> NDArray[np.bool_]:

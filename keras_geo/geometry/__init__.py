@@ -1,7 +1,7 @@
 """Geometries and wirings, in NumPy and SciPy alone."""
 
 from keras_geo.geometry._arranged import Arranged
-from keras_geo.geometry._base import Geometry, Sum, learned_with
+from keras_geo.geometry._base import Geometry, Sum, learned_with, summands
 from keras_geo.geometry._channels import Channels
 from keras_geo.geometry._coarsening import pair_nodes
 from keras_geo.geometry._cover import Cover, shared_features
@@ -60,6 +60,7 @@ __all__ = [
     "regions",
     "shared_features",
     "shift_wiring",
+    "summands",
     "wiring_from_config",
     "wiring_to_config",
     "with_channels_last",

@@ -238,9 +238,7 @@ class Sum(Geometry):
     """Blocks of columns side by side in a flat row. No node has a neighbour in another block."""
 
     def __init__(self, *geometries: Geometry) -> None:
-        self._blocks = tuple(
-            block for g in geometries for block in (g.blocks if isinstance(g, Sum) else [g])
-        )
+        self._blocks = tuple(block for geometry in geometries for block in summands(geometry))
         check_size(repr(self), nodes=self.num_nodes)
 
     @property
@@ -284,3 +282,8 @@ class Sum(Geometry):
 
     def __repr__(self) -> str:
         return " + ".join(map(repr, self._blocks))
+
+
+def summands(geometry: Geometry) -> tuple[Geometry, ...]:
+    """Returns a sum's blocks, or else the geometry alone."""
+    return geometry.blocks if isinstance(geometry, Sum) else (geometry,)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keras_geo.geometry._base import Geometry, Sum
+from keras_geo.geometry._base import Geometry, summands
 from keras_geo.geometry._channels import Channels
 from keras_geo.geometry._lattices import Line
 from keras_geo.geometry._layout import Layout
@@ -33,7 +33,7 @@ def blocks_of(layout: Layout) -> list[Part]:
     if layout.placement is not None:
         inputs, outputs = layout.placement.edges[:2]
         positions = inputs[np.unique(outputs, return_index=True)[1]].astype(np.intp)
-    blocks = geometry.blocks if isinstance(geometry, Sum) else [geometry]
+    blocks = summands(geometry)
     ends = np.cumsum([math.prod(block.input_shape) for block in blocks])[:-1]
     return [
         Part(own, _layout(block, layout.channels))

@@ -10,8 +10,8 @@ import pandas as pd
 from matplotlib.patches import Patch
 from numpy.typing import NDArray
 
-from keras_geo.evaluate import Explanation, channel_axis, summands
-from keras_geo.geometry import Geometry
+from keras_geo.evaluate import Explanation, channel_axis
+from keras_geo.geometry import Geometry, summands
 from keras_geo.plot._canvas import (
     ACCENT,
     FAINT,

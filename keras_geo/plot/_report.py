@@ -13,7 +13,8 @@ import pandas as pd
 from matplotlib import colormaps, colors
 from scipy.spatial import KDTree
 
-from keras_geo.evaluate import Comparison, Explanation, is_ranked, summands
+from keras_geo.evaluate import Comparison, Explanation, is_ranked
+from keras_geo.geometry import summands
 from keras_geo.plot import _results, _scores
 from keras_geo.plot._canvas import LABEL_LENGTH, SCALE, Picture
 from keras_geo.plot._importance import describe_output, importance
