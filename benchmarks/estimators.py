@@ -1,46 +1,61 @@
-"""The time and the error of `GeoClassifier`, beside ridge's and MiniRocket's."""
+"""The time and the accuracy of `GeoClassifier` on series, beside aeon's ROCKET classifiers."""
 
+import argparse
+import statistics
+from pathlib import Path
+
+import joblib
+import keras
 import numpy as np
-from aeon.classification.convolution_based import MiniRocketClassifier
-from sklearn.linear_model import RidgeClassifierCV
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from aeon.classification.convolution_based import MiniRocketClassifier, MultiRocketHydraClassifier
 
 import keras_geo as kg
 from benchmarks import timing
-from benchmarks.claims import study
+from benchmarks.tables import series
 
-GEOMETRIES = {"tox171": "auto", "osuleaf": "circle(427)"}
-SEEDS = 3
+OURS, MINI, HYDRA = "keras_geo", "MiniRocket", "MultiRocket-Hydra"
+MAKERS = {
+    OURS: lambda length: kg.GeoClassifier(kg.Line(length), random_state=0),
+    MINI: lambda _: MiniRocketClassifier(random_state=0, n_jobs=joblib.cpu_count()),
+    HYDRA: lambda _: MultiRocketHydraClassifier(random_state=0, n_jobs=joblib.cpu_count()),
+}
 
 
-def rows(folder, name):
-    data = dict(np.load(folder / f"{name}.npz"))
-    X, y = data["X"].astype("float32"), data["y"]
-    tests = [data["test"]] if "test" in data else [data["fold"] == k for k in range(5)]
-    makers = {
-        "keras_geo": lambda seed: kg.GeoClassifier(GEOMETRIES[name], random_state=seed),
-        "ridge": lambda _: make_pipeline(
-            StandardScaler(), RidgeClassifierCV(np.logspace(-2, 6, 9))
-        ),
-        "MiniRocket": lambda seed: MiniRocketClassifier(random_state=seed, n_jobs=-1),
-    }
-    for model, make in makers.items():
-        fits, predictions, errors = [], [], np.zeros(SEEDS)
-        for seed in range(SEEDS):
-            for test in tests:
-                estimator = make(seed)
-                fits.append(timing.seconds(estimator.fit, X[~test], y[~test]))
-                errors[seed] += 100 * np.sum(estimator.predict(X[test]) != y[test]) / np.sum(tests)
-            predictions.append(timing.seconds(estimator.predict, X[test]))
-        times = (fits[0], np.median(fits[1:]), np.median(predictions))
-        yield [name, model, study.spread(errors), *(f"{seconds:.2f}" for seconds in times)]
+def measure(make, X, y, test):
+    """Returns the accuracy in per cent, and the seconds of a fit and of two predictions."""
+    keras.backend.clear_session()
+    model, predicted = make(X.shape[1]), []
+    seconds = [timing.seconds(model.fit, X[~test], y[~test])]
+    seconds += [timing.seconds(lambda: predicted.append(model.predict(X[test]))) for _ in range(2)]
+    return 100 * np.mean(predicted[0] == y[test]), *seconds
 
 
 def main():
-    folder = study.data_folder(__doc__)
-    header = ["Data", "Model", "Error, %", "First fit, s", "Later fits, s", "predict, s"]
-    timing.print_table(header, (row for name in GEOMETRIES for row in rows(folder, name)))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path, help="the folder of .npz files")
+    parser.add_argument("--sets", nargs="+", help="only the sets with these names")
+    arguments = parser.parse_args()
+    timing.print_machine()
+    for make in MAKERS.values():  # Numba compiles at a first call, which is not counted.
+        measure(make, *series(40, 64), np.arange(40) >= 20)
+    results = {name: [] for name in MAKERS}
+    for path in sorted(arguments.data.glob("series/*.npz")):
+        if path.stem in (arguments.sets or [path.stem]):
+            data = np.load(path)
+            for name, make in MAKERS.items():
+                found = measure(make, data["X"].astype("float32"), data["y"], data["test"])
+                results[name].append(found)
+                print(path.stem, name, *(f"{value:.2f}" for value in found), flush=True)
+
+    def row(name):
+        own, ours = np.array(results[name]), np.array(results[OURS])
+        ratios = [*(own / ours).T[1:], own[:, 1:3].sum(1) / ours[:, 1:3].sum(1)]
+        totals = [*own.sum(0)[1:], own[:, 1:3].sum()]
+        cells = zip(totals, map(statistics.geometric_mean, ratios), strict=True)
+        return name, f"{own[:, 0].mean():.1f}", *(f"{s:.0f} ({ratio:.2f}x)" for s, ratio in cells)
+
+    header = ["Model", "Accuracy, %", "fit, s", "predict, s", "predict again, s", "fit and predict"]
+    timing.print_table(header, map(row, MAKERS))
 
 
 if __name__ == "__main__":

@@ -22,6 +22,7 @@ from keras_geo.geometry import (
     compose,
     first_region,
     shared_features,
+    strided,
 )
 from keras_geo.layers import GeoConv, Pooling
 from keras_geo.layers.preprocessing import Standardize
@@ -102,15 +103,15 @@ class Signals:
         rows = sample_rows(self.source.values, 0, fewest=count)
         return Evaluator(self.source.tensor, [tensor])(rows)[0].reshape(-1, tensor.shape[-1])
 
-    def kernel(self, lattice: Geometry, count: int, stride: int = 1) -> NDArray:
+    def kernel(self, lattice: Geometry, count: int, dilation: int = 1) -> NDArray:
         """Draws filters that ignore a constant. Those of a group read the same mix of channels.
 
-        Along one axis they have nine taps, `stride` nodes apart.
+        Along one axis they have nine taps, `dilation` nodes apart.
         """
         shapes = self.random.normal(size=(taps(lattice), GROUP, count // GROUP))
         if len(self.axes) == 1 and len(shapes) > 9:
             offsets = np.arange(len(shapes)) - len(shapes) // 2
-            used = (np.abs(offsets) <= 4 * stride) & (offsets % stride == 0)
+            used = (np.abs(offsets) <= 4 * dilation) & (offsets % dilation == 0)
             shapes = (shapes - shapes[used].mean(0)) * used[:, None, None]
             # Every other group reads the signal's steps, and so finer detail.
             shapes[..., ::2] = ndimage.convolve1d(shapes[..., ::2], [1, -1], 0, mode="constant")
@@ -131,10 +132,15 @@ def taps(lattice: Geometry) -> int:
 
 
 def convolve(
-    x: Tensor, lattice: Geometry, kernel: NDArray, activation: str | None = None, *bias: NDArray
+    x: Tensor,
+    lattice: Geometry,
+    kernel: NDArray,
+    activation: str | None = None,
+    *bias: NDArray,
+    stride: int = 1,
 ) -> Tensor:
     options: dict[str, Any] = {"activation": activation, "use_bias": bool(bias), **FIXED}
-    layer = GeoConv(lattice.neighbors(), kernel.shape[2], **options)
+    layer = GeoConv(strided(lattice.neighbors(), stride), kernel.shape[2], **options)
     return with_weights(layer, x.shape[1:], kernel, *bias)(x)
 
 

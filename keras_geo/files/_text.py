@@ -140,17 +140,28 @@ def _records(lines: Iterator[str], separator: str, done: int, path: Path) -> Ite
     while chunk := list(islice(lines, size)):
         text = "".join(chunk)
         size = max(1, len(chunk) * min(2 * len(text), _HEAD_CHARACTERS // 8) // len(text))
-        if '"' in text or separator == " " or _BETWEEN in text:
+        if separator == " " or _BETWEEN in text or (plain := _unquoted(text, separator)) is None:
             own = iter(chunk)
             records: list[str] = []
             for line in own:
                 row = done + len(records) + 1
                 records.append(_record(line, chain(own, lines), separator, f"Row {row} of {path}"))
         else:
-            text = text.removesuffix("\n").replace("\0", "")
-            records = text.replace(separator, _BETWEEN).split("\n")
+            records = plain.split("\n")
         done += len(records)
         yield records
+
+
+def _unquoted(text: str, separator: str) -> str | None:
+    """Returns lines as records, far faster than csv, unless a quote is in a cell or spans lines."""
+    text = text.removesuffix("\n").replace("\0", "")
+    parts = text.split('"') if '"' in text else [text]
+    outside, other = '"'.join(parts[::2]), f"[^{separator}\n]"
+    spans_lines = len(parts) % 2 == 0 or "\n" in "".join(parts[1::2])
+    if spans_lines or (len(parts) > 1 and re.search(f'"(?:{other}|(?<={other}"))', outside)):
+        return None
+    parts[::2] = outside.replace(separator, _BETWEEN).split('"')
+    return "".join(parts)
 
 
 def _record(line: str, following: Iterator[str], separator: str, row: str) -> str:
@@ -161,10 +172,6 @@ def _record(line: str, following: Iterator[str], separator: str, row: str) -> st
             return _BETWEEN.join(line.split())
     elif '"' not in line:
         return line.removesuffix("\n").replace(separator, _BETWEEN)
-    # R quotes only the names that start each line, and the rest is split much faster without csv.
-    elif line[0] == '"' and line.count('"') == 2 and f'"{separator}' in line[1:]:
-        name, _, rest = line[1:].partition('"')
-        return name + rest.removesuffix("\n").replace(separator, _BETWEEN)
     cells: list[str] = []
     with contextlib.suppress(csv.Error):
         cells = next(

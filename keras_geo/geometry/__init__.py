@@ -18,7 +18,7 @@ from keras_geo.geometry._saving import geometry_from_config, geometry_to_config,
 from keras_geo.geometry._search import Neighborhood, Pairs
 from keras_geo.geometry._storage import fingerprint, wiring_from_config, wiring_to_config
 from keras_geo.geometry._uneven import UnevenLine
-from keras_geo.geometry._wiring import ProductWiring, Wiring
+from keras_geo.geometry._wiring import ProductWiring, Wiring, strided
 
 __all__ = [
     "UNGROUPED",
@@ -60,6 +60,7 @@ __all__ = [
     "regions",
     "shared_features",
     "shift_wiring",
+    "strided",
     "summands",
     "wiring_from_config",
     "wiring_to_config",

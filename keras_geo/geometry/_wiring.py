@@ -179,6 +179,17 @@ class ProductWiring(Wiring):
         return ProductWiring([factor.transpose() for factor in self._factors])
 
 
+def strided(wiring: Wiring, stride: int) -> Wiring:
+    """Keeps one output in every `stride`, from the first."""
+    if stride == 1:
+        return wiring
+    kept = wiring.edges.outputs % stride == 0
+    inputs, outputs = (own[kept] for own in wiring.edges[:2])
+    weights, taps = (None if own is None else own[kept] for own in wiring.edges[2:])
+    shape = (wiring.shape[0], math.ceil(wiring.shape[1] / stride))
+    return Wiring(inputs, outputs // stride, shape=shape, weights=weights, taps=taps)
+
+
 def side_by_side(wirings: Sequence[Wiring]) -> Wiring:
     """Joins wirings so that each keeps its own inputs, outputs and taps."""
     check_size("The sum", edges=sum(wiring.num_edges for wiring in wirings))

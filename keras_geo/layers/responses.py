@@ -1,12 +1,15 @@
 """The layers that rectify and summarise the responses of fixed filters."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
 import keras
+import numpy as np
 from keras import ops
 
 from keras_geo.layers.kernels import product
+from keras_geo.layers.preprocessing import Measured
 
 Tensor = Any
 Shape = tuple[Any, ...]
@@ -52,15 +55,56 @@ class Compete(keras.layers.Layer):
         self.size = size
 
     def call(self, inputs: Tensor) -> list[Tensor]:
-        _, nodes, channels = inputs.shape
-        shares, strongest = _compete(ops.reshape(inputs, (-1, self.size, channels // self.size)), 1)
-        return [ops.reshape(x, (-1, nodes, channels)) for x in (shares, shares * strongest)]
+        return _wins(inputs, self.size)
 
     def compute_output_shape(self, input_shape: Shape) -> list[Shape]:
         return [input_shape, input_shape]
 
     def get_config(self) -> dict[str, Any]:
         return {**super().get_config(), "size": self.size}
+
+
+@keras.saving.register_keras_serializable("keras_geo")
+class Tally(Measured):
+    """Summarises `(batch, nodes, filters)` responses in three flat rows.
+
+    The counts are the share of responses above a threshold, and the root of the share that win
+    as in `Compete`. The strengths are the root of the mean winning response, and the largest
+    response. The third row has all but that last, for each stretch of the nodes.
+
+    Args:
+        low: For each filter, the response that starts to count as above the threshold.
+        high: The response that counts in full.
+        size: The number of filters in a group.
+        stretches: The most stretches to cut the nodes into.
+    """
+
+    _names = ("low", "high")
+
+    def __init__(self, *arrays: Any, size: int, stretches: int, **kwargs: Any) -> None:
+        super().__init__(*arrays, **kwargs)
+        self.size, self.stretches = size, stretches
+
+    def call(self, inputs: Tensor) -> list[Tensor]:
+        low, high = (ops.convert_to_tensor(weight) for weight in self.weights)
+        width, filters = math.ceil(inputs.shape[1] / self.stretches), inputs.shape[2]
+        above, *wins = (
+            ops.average_pool(x, width, width, "same", "channels_last")
+            for x in (ops.minimum(ops.maximum(inputs, low), high), *_wins(inputs, self.size))
+        )
+        above, wins = (above - low) / (high - low), ops.concatenate(wins, 2)
+        local = ops.concatenate([above, root(wins)], 2)
+        peaks = ops.max(inputs, 1, initial=-np.inf)
+        whole = ops.concatenate([ops.mean(above, 1), root(ops.mean(wins, 1)), peaks], 1)
+        return [*ops.split(whole, 2, 1), ops.reshape(local, (-1, local.shape[1] * 3 * filters))]
+
+    def compute_output_shape(self, input_shape: Shape) -> list[Shape]:
+        batch, nodes, filters = input_shape
+        stretches = math.ceil(nodes / math.ceil(nodes / self.stretches))
+        return [(batch, times * filters) for times in (2, 2, 3 * stretches)]
+
+    def get_config(self) -> dict[str, Any]:
+        return {**super().get_config(), "size": self.size, "stretches": self.stretches}
 
 
 @keras.saving.register_keras_serializable("keras_geo")
@@ -105,6 +149,12 @@ def matrix_log(matrix: Tensor, floor: float, steps: Sequence[int]) -> Tensor:
                 product(ops.matmul, factor, inverse),
             )
     return 8 * (matrix - identity) + ops.log(size) * identity
+
+
+def _wins(x: Tensor, size: int) -> list[Tensor]:
+    _, nodes, channels = x.shape
+    shares, strongest = _compete(ops.reshape(x, (-1, size, channels // size)), 1)
+    return [ops.reshape(own, (-1, nodes, channels)) for own in (shares, shares * strongest)]
 
 
 def _compete(x: Tensor, axis: int) -> tuple[Tensor, Tensor]:

@@ -28,8 +28,9 @@ Layouts = Iterator[tuple[Cells, bool]]
 """Each comes with whether its first axis only lists channels."""
 
 _MANY_COLUMNS = 2_000
-# Of a column's four nearest, over 0.55 choose it too on a noisy lattice, and 0.2 among genes.
-_MUTUAL = 0.4
+# The share of columns whose four nearest all choose them too is over 0.4 on a noisy lattice,
+# under 0.3 in round clusters, and under 0.1 among genes.
+_MUTUAL = 0.32
 # Another order replaces the given one only if its agreement is this much higher.
 _MARGIN = 0.1
 _INTERLEAVED = 64
@@ -135,8 +136,8 @@ def _nearness_holds(points: Points, held: Points) -> bool:
     near, far = (likeness(held, probes, nearest[:, rank]) for rank in (1, 50))
     if np.mean(near > far) <= 0.75:
         return False
-    returned = ranked(nearest[:50, 1:5].ravel(), [4])[:, :5] == probes[:50].repeat(4)[:, None]
-    return bool(returned.any(axis=1).mean() > _MUTUAL)
+    back = np.array([ranked(columns, [4])[:, :5] for columns in nearest[:, 1:5].T])
+    return bool((back == probes[:, None]).any(axis=2).all(axis=0).mean() > _MUTUAL)
 
 
 def _cells(places: Cells, columns: Cells) -> Cells:

@@ -105,10 +105,11 @@ class RidgeStart:
             mean, scale = self._statistics.mean.ravel(), self._statistics.scale.ravel()
             gains, offsets = own.scale / scale, (own.mean - mean) / scale
         kernels: dict[Tensor, Any] = {}
-        for path, share in zip(paths, shares, strict=True):
-            if share:
-                x = path.scaling.tensor
-                kernels[x] = kernels.get(x, 0) + share * path.head.kernel
+        with float32():
+            for path, share in zip(paths, shares, strict=True):
+                if share:
+                    x = path.scaling.tensor
+                    kernels[x] = kernels.get(x, 0) + share * path.head.kernel
         if len(kernels) > 1:
             x = keras.layers.Concatenate(dtype=full_precision())(list(kernels))
         bias = shares @ [path.head.bias for path in paths]

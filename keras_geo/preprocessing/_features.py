@@ -85,7 +85,7 @@ class Evaluator:
 
 def batch_size(function: keras.Function) -> int:
     """Returns how many rows keep the largest tensor on the way near the size of a cache."""
-    return int(np.clip(1 << (_BATCH_VALUES // widest(function)).bit_length(), 4, 256))
+    return int(np.clip(1 << (_BATCH_VALUES // widest(function)).bit_length(), 4, 1_024))
 
 
 def widest(function: keras.Function) -> int:

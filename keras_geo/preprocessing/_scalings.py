@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,19 +30,19 @@ _NEARLY_CONSTANT = 0.1
 _MARGIN = 20
 
 
-class Scaling(NamedTuple):
+@dataclass(frozen=True)
+class Scaling:
     """Standardises the tensor `source`, into the flat `tensor`."""
 
     source: Tensor
-    tensor: Tensor
-    mean: NDArray[np.float64]
+    statistics: Statistics
     scale: NDArray[np.float64]
     kind: str
     bounded: bool
 
     @staticmethod
     def of(source: Tensor, statistics: Statistics, kind: str, *, bounded: bool = True) -> Scaling:
-        """Makes the layers. A constant column is ignored.
+        """Measures the scales. A constant column is ignored.
 
         Args:
             source: The features.
@@ -58,11 +60,18 @@ class Scaling(NamedTuple):
             SHRUNK: (deviation + typical) / 2,
             COMMON: np.full_like(deviation, np.sqrt(np.mean(varied**2))),
         }[kind]
-        scale, x = np.where(deviation > 0, scale, np.inf), flatten(source)
-        x = bound_nearly_constant(x, statistics) if bounded else x
-        return Scaling(
-            source, Standardize(statistics.mean, scale)(x), statistics.mean, scale, kind, bounded
-        )
+        return Scaling(source, statistics, np.where(deviation > 0, scale, np.inf), kind, bounded)
+
+    @property
+    def mean(self) -> NDArray[np.float64]:
+        return self.statistics.mean
+
+    @cached_property
+    def tensor(self) -> Tensor:
+        """Layers are slow to make, and most candidates never need theirs."""
+        x = flatten(self.source)
+        x = bound_nearly_constant(x, self.statistics) if self.bounded else x
+        return Standardize(self.mean, self.scale)(x)
 
     def table(self, values: Rows, *, centre: bool = True) -> Rows:
         """Standardises training values of `source`. Sparse ones stay sparse, and uncentred."""

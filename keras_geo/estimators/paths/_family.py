@@ -6,7 +6,7 @@ from typing import Any
 from keras_geo.estimators._search import Search
 from keras_geo.estimators._signals import Signals
 from keras_geo.linear import Candidate
-from keras_geo.preprocessing import COMMON, FLOORED
+from keras_geo.preprocessing import COMMON, FLOORED, Features
 
 Tensor = Any
 
@@ -35,6 +35,10 @@ class FilterFamily(Family):
         """Whether features of the whole row, with this name, are worth random features too."""
         return False
 
+    def finish(self, features: Features) -> Features:
+        """Adds any layer that depends on the features' values in the training rows."""
+        return features
+
     def run(self, search: Search) -> None:
         factors = search.layout.geometry.factors
         if search.options.paths == "plain" or not any(factor.is_ordered for factor in factors):
@@ -42,7 +46,7 @@ class FilterFamily(Family):
         if not (tensors := self.features(search.signals)):
             return
         found = search.signals.source.reach(list(tensors.values()))
-        for name, features in zip(tensors, found, strict=True):
+        for name, features in zip(tensors, map(self.finish, found), strict=True):
             in_place = features.tensor.shape[1] > 1
             kind, nodes = COMMON if in_place else self.scaling, name.replace(" ", "_")
             candidate = Candidate.of(name, features, kind, nodes=nodes)

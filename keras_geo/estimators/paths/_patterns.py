@@ -1,7 +1,6 @@
 """Paths on how often and how strongly random filters answer, at every scale."""
 
 import math
-from functools import partial
 
 import keras
 import numpy as np
@@ -17,14 +16,14 @@ from keras_geo.estimators._signals import (
     taps,
 )
 from keras_geo.estimators.paths._family import FilterFamily, Tensor
-from keras_geo.geometry import Circle, Geometry, patches
-from keras_geo.layers import Pooling
-from keras_geo.layers.preprocessing import Clip, Standardize
-from keras_geo.layers.responses import Compete
-from keras_geo.preprocessing import flatten
+from keras_geo.geometry import Circle, Geometry, Line
+from keras_geo.layers.preprocessing import Standardize
+from keras_geo.layers.responses import Tally
 
 _FILTERS = 256
 _STRETCHES = 4
+# Pooled values change slowly, so from these lengths on, filters read every other position.
+_LONG_LEVEL, _LONG_RESPONSE = 128, 32
 
 
 class Patterns(FilterFamily):
@@ -41,27 +40,23 @@ def _patterns(signals: Signals) -> dict[str, Tensor]:
     x, sequence = signals.tensor, len(signals.axes) == 1
     lattice = signals.lattice(8 if sequence else 1)
     count = signals.count(_FILTERS * min(x.shape[2], 4) ** 0.5)
-    local: list[Tensor] = []
-    counts, strengths, motifs = [], [], []
+    stretches = _STRETCHES if sequence and not isinstance(lattice.factors[0], Circle) else 1
+    tallies, motifs = [], []
     for level, x in enumerate(signals.levels):
-        for stride in (1, 2) if sequence and not level else (2,):
-            responses = convolve(x, lattice, signals.kernel(lattice, count, stride))
-            wins, amounts = Compete(GROUP)(responses)
-            low, high = _ramp(responses, signals)
-            above, as_share = Clip(low, high)(responses), partial(Standardize, low, high - low)
-            if sequence and not isinstance(lattice.factors[0], Circle):
-                above, wins, amounts = map(_stretches, (above, wins, amounts))
-                local += map(flatten, (as_share()(above), rooted(wins), rooted(amounts)))
-            counts += [as_share()(_average(above)), rooted(_average(wins))]
-            peaks = keras.layers.GlobalMaxPooling1D("channels_last")(responses)
-            strengths += [rooted(_average(amounts)), peaks]
+        stride = 2 if sequence and level and lattice.num_nodes >= _LONG_LEVEL else 1
+        for dilation in (1, 2) if sequence and not level else (2,):
+            kernel = signals.kernel(lattice, count, dilation)
+            responses = convolve(x, lattice, kernel, stride=stride)
+            tally = Tally(*_ramp(responses, signals), size=GROUP, stretches=stretches)
+            tallies.append(tally(responses))
         if sequence and lattice.num_nodes >= SHORTEST_SEQUENCE:
             motifs.append(_motifs(x, lattice, signals))
         lattice = lattice.coarsen()[0]
+    counts, strengths, local = map(list, zip(*tallies, strict=True))
     found = {
         "patterns": counts + strengths + motifs,
         "pattern counts": counts,
-        "patterns in place": local,
+        "patterns in place": local if stretches > 1 else [],
         "motifs": motifs,
     }
     return {name: as_node(parts) for name, parts in found.items() if parts}
@@ -81,21 +76,12 @@ def _ramp(responses: Tensor, signals: Signals) -> tuple[NDArray, NDArray]:
 def _motifs(x: Tensor, lattice: Geometry, signals: Signals) -> Tensor:
     """A second layer of random filters, which reads the pooled responses of a first."""
     x = convolve(x, lattice, signals.kernel(lattice, 4 * GROUP), "relu")
-    lattice, pooling = lattice.with_radius(1).coarsen()
-    x = rooted(Pooling(patches(lattice))(Pooling(pooling)(x)))
+    x = rooted(keras.layers.AveragePooling1D(8, 4, "same", "channels_last")(x))
     values = signals.probe(x)
     x = Standardize(values.mean(0), values.std(0) + 1e-3)(x)
-    lattice = lattice.coarsen()[0].with_radius(3)
+    lattice = (Circle if isinstance(lattice, Circle) else Line)(x.shape[1], radius=3)
     kernel = signals.random.normal(size=(taps(lattice), x.shape[2], 2 * signals.count(_FILTERS)))
     kernel /= math.sqrt(kernel[..., 0].size)
     bias = -signals.random.random(kernel.shape[2:])
-    return rooted(_average(convolve(x, lattice, kernel, "relu", bias)))
-
-
-def _stretches(x: Tensor) -> Tensor:
-    size = math.ceil(x.shape[1] / _STRETCHES)
-    return keras.layers.AveragePooling1D(size, padding="same", data_format="channels_last")(x)
-
-
-def _average(x: Tensor) -> Tensor:
-    return keras.layers.GlobalAveragePooling1D("channels_last")(x)
+    x = convolve(x, lattice, kernel, "relu", bias, stride=2 if x.shape[1] >= _LONG_RESPONSE else 1)
+    return rooted(keras.layers.GlobalAveragePooling1D("channels_last")(x))

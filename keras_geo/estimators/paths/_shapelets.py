@@ -5,13 +5,14 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
+from keras_geo._data import as_dense
 from keras_geo.estimators._signals import Signals, as_node
 from keras_geo.estimators.paths._family import FilterFamily, Tensor
 from keras_geo.geometry import Circle, Wiring
 from keras_geo.layers import Pooling
 from keras_geo.layers.preprocessing import Clip
 from keras_geo.layers.shapelets import Shapelets
-from keras_geo.preprocessing import Evaluator
+from keras_geo.preprocessing import Features
 
 _COUNT, _WIDTH = 128, 11
 # This share of a training row's windows match a shapelet.
@@ -31,6 +32,12 @@ class RandomShapelets(FilterFamily):
         pairs = zip(levels, rows, strict=True)
         return {"shapelets": as_node([_shapelets(x, own, signals) for x, own in pairs])}
 
+    def finish(self, features: Features) -> Features:
+        """A shapelet's own row is at distance 0, as no new row will be: it gets the next least."""
+        values = as_dense(features.values)
+        low = np.sort(values, axis=0)[min(1, len(values) - 1)]
+        return Features(Clip(low, np.inf)(features.tensor), np.maximum(values, low))
+
 
 def _shapelets(x: Tensor, rows: NDArray, signals: Signals) -> Tensor:
     count, random, channels = signals.count(_COUNT), signals.random, x.shape[2]
@@ -44,10 +51,7 @@ def _shapelets(x: Tensor, rows: NDArray, signals: Signals) -> Tensor:
     # A sort of every window of a long series would take longer than the path.
     correlations = correlations.reshape(-1, count)[:: max(correlations.size // count // 500, 1)]
     layer.weights[2].assign(np.quantile(correlations, 1 - _MATCHING, axis=0))
-    # A shapelet's own row is at distance 0, which no new row will be: it gets the next least.
-    [found] = Evaluator(x, [layer(x)])(rows.reshape(len(rows), -1))
-    low = np.sort(found, axis=0)[min(1, len(rows) - 1)] * (np.arange(3 * count) < 2 * count)
-    return Clip(low, np.inf)(layer.output)
+    return layer(x)
 
 
 def _wrapped(x: Tensor) -> Tensor:

@@ -34,9 +34,9 @@ def after(x: Tensor, earlier: Tensor) -> Tensor:
     return x + ops.cast(never, x.dtype)
 
 
-def along(x: Tensor, axis: int, start: int | None, stop: int | None) -> Tensor:
+def along(x: Tensor, axis: int, start: int | None, stop: int | None, step: int = 1) -> Tensor:
     """Slices one axis."""
-    return x[(slice(None),) * axis + (slice(start, stop),)]
+    return x[(slice(None),) * axis + (slice(start, stop, step),)]
 
 
 def to_node_major(x: Tensor) -> Tensor:

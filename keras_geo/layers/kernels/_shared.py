@@ -55,10 +55,10 @@ class _Factor:
 
     def spread(self, x: Tensor, fast_gradient: bool) -> Tensor:
         """Maps `(a, b, inputs, c)` to `(a, taps, b, outputs, c)`, the mean that each tap reads."""
-        (a, b, _, _), outputs = x.shape, self.wiring.shape[1]
+        (a, b, inputs, _), outputs = x.shape, self.wiring.shape[1]
         if self.window:
-            x = pad(x, [self.window], first=2)
-            return ops.stack([along(x, 2, tap, tap + outputs) for tap in range(self.num_rows)], 1)
+            x, stride = pad(x, [self.window], first=2), self.window.stride
+            return ops.stack([along(x, 2, t, t + inputs, stride) for t in range(self.num_rows)], 1)
         means = self.tap_means(ops.transpose(x, (2, 0, 1, 3)), fast_gradient)
         means = ops.reshape(means, (self.num_rows, outputs, a, b, -1))
         return ops.transpose(means, (2, 0, 3, 1, 4))

@@ -36,7 +36,7 @@ class Measured(keras.layers.Layer):
             trainable=False,
         )
 
-    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> tuple[Any, ...]:
+    def compute_output_shape(self, input_shape: tuple[Any, ...]) -> Any:
         return input_shape
 
     def get_config(self) -> dict[str, Any]:
