@@ -33,19 +33,19 @@ def measure(make, X, y, test):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder of .npz files")
-    parser.add_argument("--sets", nargs="+", help="only the sets with these names")
+    parser.add_argument("--sets", nargs="+", help="by default every other one, in order of name")
     arguments = parser.parse_args()
     timing.print_machine()
     for make in MAKERS.values():  # Numba compiles at a first call, which is not counted.
         measure(make, *series(40, 64), np.arange(40) >= 20)
     results = {name: [] for name in MAKERS}
-    for path in sorted(arguments.data.glob("series/*.npz")):
-        if path.stem in (arguments.sets or [path.stem]):
-            data = np.load(path)
-            for name, make in MAKERS.items():
-                found = measure(make, data["X"].astype("float32"), data["y"], data["test"])
-                results[name].append(found)
-                print(path.stem, name, *(f"{value:.2f}" for value in found), flush=True)
+    folder = arguments.data / "series"
+    for stem in arguments.sets or sorted(path.stem for path in folder.glob("*.npz"))[1::2]:
+        data = np.load(folder / f"{stem}.npz")
+        for name, make in MAKERS.items():
+            found = measure(make, data["X"].astype("float32"), data["y"], data["test"])
+            results[name].append(found)
+            print(stem, name, *(f"{value:.2f}" for value in found), flush=True)
 
     def row(name):
         own, ours = np.array(results[name]), np.array(results[OURS])

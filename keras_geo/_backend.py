@@ -49,6 +49,15 @@ def is_concrete(x: Tensor) -> bool:
     return bool(tf.executing_eagerly())
 
 
+def is_compiled(x: Tensor) -> bool:
+    """Whether a tensor is being traced for XLA."""
+    if keras.backend.backend() == "jax":
+        return not is_concrete(x)
+    import tensorflow as tf
+
+    return tf.__internal__.get_enclosing_xla_context() is not None
+
+
 def input_gradients(function: Callable[[Tensor], Tensor], x: Tensor, directions: Tensor) -> Tensor:
     """Returns the gradient of `sum(function(x) * directions)` at `x`."""
     if keras.backend.backend() == "jax":

@@ -8,7 +8,7 @@ from benchmarks.features.meter import measure
 
 
 def _seconds(cost):
-    return f"{cost.seconds:.{2 if cost.seconds < 1 else 1 if cost.seconds < 10 else 0}f}"
+    return f"{cost.seconds:.{sum(cost.seconds < limit for limit in (0.02, 1, 10))}f}"
 
 
 def by_size(job, sizes):

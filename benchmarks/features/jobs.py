@@ -97,11 +97,11 @@ def serve(version, rows):
 
 
 def network(meter, n):
-    """`build_model` on points, plain blocks, depth 3; two epochs of 128 rows"""
+    """`build_model` on points, depth 3; two epochs of 128 rows"""
     cloud, (X, y) = kg.Points(np.random.default_rng(0).random((n, 3))), modules(128, n)
-    life_of_a_model(
-        meter, partial(kg.build_model, cloud, 3, blocks="plain", num_classes=2, adapt_to=X), X, y
-    )
+    life_of_a_model(meter, partial(kg.build_model, cloud, 3, num_classes=2), X, y)
+    adapted = meter("build with adapt_to", kg.build_model, cloud, 3, num_classes=2, adapt_to=(X, y))
+    meter("fit with adapt_to", adapted.fit, X, y, epochs=2, verbose=0)
 
     def dense_net():
         hidden = [keras.layers.Dense(256, "relu") for _ in range(3)]
@@ -117,6 +117,8 @@ def estimator(meter, n, make=modules, geometry="auto"):
     X, y = make(ROWS, n)
     fitted = meter("fit", kg.GeoClassifier(geometry, random_state=0).fit, X, y)
     meter("predict", fitted.predict, X)
+    fitted.predict(X[:1])
+    meter("predict one row, once traced", fitted.predict, X[:1])
     ridge = make_pipeline(StandardScaler(), RidgeClassifierCV(np.logspace(-2, 6, 9)))
     meter("predict / ridge", meter("fit / ridge", ridge.fit, X, y).predict, X)
     explanation = meter("explain", kg.explain, fitted, X)
@@ -146,6 +148,8 @@ def files(meter, n):
 
     meter("keras-geo fit --quick", command, "fit data.csv --target label --quick --out model")
     meter("keras-geo predict", command, "predict model data.csv")
+    importing = [sys.executable, "-c", "import keras"]
+    meter("keras-geo predict / importing Keras", subprocess.run, importing, capture_output=True)
 
 
 SIZES = {

@@ -89,26 +89,46 @@ def measure(workload, rounds):
     return times, contenders["fit"][-1].first_call
 
 
-def dense_flops():
-    """Returns the operations per second of a large dense matrix product."""
-    matrix = keras.ops.ones((2_048, 2_048))
-    times = [timing.seconds(lambda: float((matrix @ matrix)[0, 0])) for _ in range(8)]
-    return 2 * 2_048**3 / min(times)
+def machine_limits():
+    """Returns the operations of a large dense product, and the bytes of a long sum, per second."""
+    matrix, vector = keras.ops.ones((2_048, 2_048)), keras.ops.ones((2**27,))
+
+    def least(function):
+        return min(timing.seconds(function) for _ in range(8))
+
+    return {
+        "arithmetic": 2 * 2_048**3 / least(lambda: float((matrix @ matrix)[0, 0])),
+        "memory": 4 * 2**27 / least(lambda: float(keras.ops.sum(vector))),
+    }
 
 
-def useful_flops(workload, interface):
-    """Counts a step's operations on real edges. The first layer's input needs no gradient."""
+def least_work(workload, interface):
+    """Counts a step's operations on real edges, and the bytes that it must read and write.
+
+    A layer reads its input and weights and writes its output. In training it also reads the input,
+    the weights and a gradient, writes another, and reads and writes the weights and Adam's state.
+    The first layer's input needs no gradient.
+    """
     batch = int(interface.split()[-1]) if "batch" in interface else workload.batch
-    products = 3 * DEPTH - 1 if interface == "fit" else DEPTH
-    edges = workload.make_geometry().neighbors().num_edges
-    return 2 * edges * workload.channels**2 * batch * products
+    wiring, channels = workload.make_geometry().neighbors(), workload.channels
+    weights, values = wiring.num_edges * channels**2, wiring.shape[0] * channels * batch
+    products, moved = DEPTH, DEPTH * (weights + 2 * values)
+    if interface == "fit":
+        products, moved = 3 * DEPTH - 1, DEPTH * (7 * weights + 5 * values) - values
+    return {"arithmetic": 2 * weights * batch * products, "memory": 4 * moved}
+
+
+def share_of_limit(workload, interface, ms, limits):
+    work = least_work(workload, interface)
+    share, name = max((1e3 * work[name] / limit / ms, name) for name, limit in limits.items())
+    return f"{share:.0%} of {name}"
 
 
 def milliseconds(value):
     return f"{value:,.{(value < 100) + (value < 1)}f}"
 
 
-def report(interface, results, peak):
+def report(interface, results, limits):
     rows, against_hand = [], {}
     for name, times in results.items():
         workload, ours = WORKLOADS[name], times[OURS]
@@ -122,10 +142,10 @@ def report(interface, results, peak):
                 milliseconds(times[FLOOR]),
                 f"{times[best] / ours:.1f}x ({best})" if best else "",
                 f"{against_hand[name]:.1f}x" if name in against_hand else "",
-                f"{1e3 * useful_flops(workload, interface) / ours / peak:.0%}",
+                share_of_limit(workload, interface, ours, limits),
             ]
         )
-    header = [interface, "ms", "Head alone, ms", "vs published", "vs hand", "Of dense FLOP/s"]
+    header = [interface, "ms", "Head alone, ms", "vs published", "vs hand", "Nearer limit"]
     timing.print_table(header, rows)
     groups = {"the first four": CORE, "all but the hubs": set(WORKLOADS) - {"hubs 2,000"}}
     for label, group in groups.items():
@@ -140,8 +160,8 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     timing.print_machine()
-    peak, results = dense_flops(), defaultdict(dict)
-    print(f"A dense matrix product runs at {peak / 1e9:.0f} GFLOP/s")
+    limits, results = machine_limits(), defaultdict(dict)
+    print(f"Limits: {limits['arithmetic'] / 1e9:.0f} GFLOP/s and {limits['memory'] / 1e9:.0f} GB/s")
     for name, workload in WORKLOADS.items():
         if name.startswith(tuple(arguments.only or [""])):
             times, first_call = measure(workload, arguments.rounds)
@@ -153,7 +173,7 @@ def main():
             keras.backend.clear_session()
             gc.collect()
     for interface, table in results.items():
-        report(interface, table, peak)
+        report(interface, table, limits)
 
 
 if __name__ == "__main__":

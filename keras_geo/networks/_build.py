@@ -181,9 +181,8 @@ def build_model(
         jit_compile=_jit_compile(model, None if plain else data),
         **options,
     )
-    if not plain:
-        # TensorFlow traces a step twice if the first trace makes variables.
-        model.optimizer.build(model.trainable_variables)
+    # TensorFlow traces a step twice if the first trace makes variables.
+    model.optimizer.build(model.trainable_variables)
     return model
 
 

@@ -38,8 +38,6 @@ def build_archive(item: Any, coverage: float) -> tuple[Any, Any]:
     spec = tf.TensorSpec((None, *shape), inputs[0].dtype, name="features")
     calls = serving_calls(model, split_all=isinstance(item, BaseEstimator))
 
-    # Only layers of a user's own can need AutoGraph.
-    @tf.function(input_signature=[spec], autograph=not familiarity)
     def numeric(features: Tensor) -> dict[str, Tensor]:
         features = equalizer(features) if equalizer else features
         with replaced(calls):
@@ -51,9 +49,13 @@ def build_archive(item: Any, coverage: float) -> tuple[Any, Any]:
         scores = splitting(familiarity.score, True)(filled, raw, keras.ops)
         return {key: _blanked(values, features), "unfamiliarity": scores}
 
+    # Saving would trace a `tf.function` again. Only layers of a user's own can need AutoGraph.
+    graph = tf.function(numeric, autograph=not familiarity).get_concrete_function(spec)
+    graph.calls = calls  # A graph does not keep their variables alive.
+
     def serve(features: Tensor) -> dict[str, Tensor]:
         # Servers do not hold a request to the signature's shape.
-        found = numeric(tf.ensure_shape(features, spec.shape))
+        found = graph(tf.ensure_shape(features, spec.shape))
         values = found[key]
         if classes:
             found.update(_labels(values, classes, weights))
@@ -70,7 +72,7 @@ def build_archive(item: Any, coverage: float) -> tuple[Any, Any]:
         if not has_own_weights(layer):
             archive.track(layer)
     archive.add_endpoint("serve", serve, input_signature=[spec])
-    return archive, numeric
+    return archive, graph
 
 
 def _blanked(values: Tensor, features: Tensor) -> Tensor:

@@ -9,7 +9,7 @@ from scipy.spatial import distance
 import keras_geo as kg
 from keras_geo.estimators import paths
 from keras_geo.layers.bands import BandCovariance, Tangent
-from keras_geo.layers.responses import Compete, LogCovariance
+from keras_geo.layers.responses import Compete, LogCovariance, Tally
 from keras_geo.layers.shapelets import Shapelets
 from keras_geo.linear import blend
 from keras_geo.ridge import ReweightedRidge, Ridge, TrainingSet
@@ -87,6 +87,24 @@ def test_compete_gives_each_groups_winner_and_its_strength():
     wins, amounts = Compete(3)(np.array([[[4.0, -3, 2, 1, -1, -2]]]))
     np.testing.assert_allclose(wins, [[[1, 0, 2**-8, 1, 0, 0]]], rtol=0.01)
     np.testing.assert_allclose(amounts, [[[4, 0, 4 * 2**-8, 1, 0, 0]]], rtol=0.01)
+
+
+@pytest.mark.parametrize("stretches", [1, 4])
+def test_tally_gives_counts_strengths_and_stretches(stretches):
+    x, low = normal(3, 20, 6), normal(6, seed=1)
+    found = Tally(low, low + 0.5, size=2, stretches=stretches)(x)
+    responses = np.maximum(x, 0).reshape(3, 20, 2, 3)
+    best = responses.max(2, keepdims=True) + 1e-3
+    wins = (responses / best) ** 8
+    parts = [np.clip((x - low) / 0.5, 0, 1), wins, wins * best]
+
+    def means(count):
+        above, *others = (part.reshape(3, count, -1, 6).mean(2) for part in parts)
+        return np.concatenate([above, *np.sqrt(np.add(others, 1e-3))], 2).reshape(3, -1)
+
+    expected = [means(1)[:, :12], np.hstack([means(1)[:, 12:], x.max(1)]), means(stretches)]
+    for own, reference in zip(found, expected, strict=True):
+        np.testing.assert_allclose(own, reference, atol=1e-5)
 
 
 def test_the_blend_minimises_the_penalised_loss_over_shares_that_sum_to_one():

@@ -1,12 +1,16 @@
 """Where a file has two readings, the reader asks. Otherwise nothing is lost or changed."""
 
+import csv
 import decimal
+import io
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from pyarrow import parquet
 
 import keras_geo as kg
@@ -77,6 +81,14 @@ def test_a_stray_quote_swallows_no_rows(notes, template, write):
     text = "id\ta\tb\n" + "".join(template.format(i=i, note=note) for i, note in enumerate(notes))
     with pytest.raises(ValueError, match=r"Row 100 of .* opens a quote"):
         kg.read_data(write(text))
+
+
+@settings(max_examples=400)
+@given(st.lists(st.sampled_from(["a", ",", ",", "\n", '"', '"b,"', '""']), max_size=9).map("".join))
+def test_quotes_are_dropped_in_bulk_only_where_csv_agrees(text):
+    found = _text._unquoted(text + "\n", ",")
+    expected = "\n".join(map("\x1f".join, csv.reader(io.StringIO(text + "\n"))))
+    assert found == expected or (found is None and '"' in text)
 
 
 def test_quotes_that_are_meant_are_read(write):

@@ -7,6 +7,7 @@ import pytest
 from keras import ops
 
 import keras_geo as kg
+from keras_geo.geometry import ProductWiring, strided
 from keras_geo.layers import GeoConv
 from keras_geo.layers.kernels import SharedProduct, _shared
 from tests.support import assert_all_close, cloud, normal, star, value_and_gradients
@@ -93,6 +94,21 @@ def test_every_method_equals_the_dense_definition(geometry, shared, waste, monke
         np.einsum("bic,rio,bod->rcd", x, table, dy, optimize=True),
     ]
     assert_all_close(value_and_gradients(SharedProduct(wiring, shared), x, kernel), expected)
+
+
+@pytest.mark.parametrize("stride", [2, 3])
+@pytest.mark.parametrize("axis", [kg.Line(10, radius=2), kg.Circle(11), kg.Line(9)], ids=repr)
+@pytest.mark.parametrize("other", [kg.Line(1), cloud(40, num_neighbors=2)], ids=repr)
+def test_a_strided_wiring_gives_every_so_many_outputs(axis, stride, other):
+    near, shared = other.neighbors(), (other.num_nodes == 1, True)
+    x = normal(2, other.num_nodes * axis.num_nodes, 2)
+    whole, part = (
+        randomized(GeoConv(ProductWiring([near, own]), 3, share_weights=shared), x)
+        for own in (axis.neighbors(), strided(axis.neighbors(), stride))
+    )
+    assert part._product._factors[1].window.stride == stride
+    expected = np.reshape(whole(x), (2, other.num_nodes, -1, 3))[:, :, ::stride]
+    assert_all_close([part(x)], [expected.reshape(2, -1, 3)])
 
 
 def test_an_unshared_factor_has_a_bias_per_node():

@@ -51,6 +51,10 @@ def networks():
     matches = shapelets.Shapelets(normal(5, 2, 3), np.ones((2, 3)), np.full(3, 0.5), 1e-4)(x)
     both = keras.layers.Concatenate()([keras.layers.Flatten()(tangent), matches])
     yield "signal_layers", keras.Model(x, both)
+    near = kg.geometry.strided(kg.Line(16, radius=2).neighbors(), 2)
+    tallies = responses.Tally(normal(4), normal(4) + 1, size=2, stretches=3)
+    found = tallies(kg.layers.GeoConv(near, 4)(x))
+    yield "tally", keras.Model(x, keras.layers.Concatenate()(found))
 
 
 def main():

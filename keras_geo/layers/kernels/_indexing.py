@@ -7,6 +7,7 @@ import numpy as np
 from keras import ops
 from numpy.typing import NDArray
 
+from keras_geo._backend import is_compiled
 from keras_geo.layers.kernels._tables import gather
 
 Tensor = Any
@@ -17,21 +18,22 @@ def collect(parts: Sequence[Tensor], places: NDArray[np.int32]) -> Tensor:
     return take_rows(parts[0] if len(parts) == 1 else ops.concatenate(parts, axis=0), places)
 
 
-def take_rows(x: Tensor, places: NDArray[np.int32]) -> Tensor:
+def take_rows(x: Tensor, places: NDArray[np.int32], turn: Tensor = None) -> Tensor:
     """Returns `x[places]`, with no gather if those are just the first rows."""
-    if np.array_equal(places, np.arange(len(places))):
+    if turn is None and np.array_equal(places, np.arange(len(places))):
         return x if x.shape[0] == len(places) else x[: len(places)]
-    return gather(x, places)
+    return gather(x, places, turn=turn)
 
 
-def after(x: Tensor, earlier: Tensor) -> Tensor:
-    """Returns `x`, but not before `earlier`, which has three axes, has been computed.
+def zero_after(earlier: Tensor) -> Tensor:
+    """Under XLA, returns a zero that is known only once `earlier`, of three axes, is computed.
 
-    XLA starts all work as early as it can, and holds the results. Waiting lets it reuse
-    memory, which can halve a step where fresh pages are costly.
+    XLA starts all work as early as it can, holds the results, and takes the memory for them
+    afresh at each step. Gathers that wait their turn reuse it, which can halve a step.
     """
-    never = ops.any(earlier[:1, :1, :1] > np.inf)
-    return x + ops.cast(never, x.dtype)
+    if not is_compiled(earlier):
+        return None
+    return ops.cast(ops.any(earlier[:1, :1, :1] > np.inf), "int32")
 
 
 def along(x: Tensor, axis: int, start: int | None, stop: int | None, step: int = 1) -> Tensor:

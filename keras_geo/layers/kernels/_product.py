@@ -10,7 +10,7 @@ from keras import ops
 from numpy.typing import NDArray
 
 from keras_geo.geometry import Wiring
-from keras_geo.layers.kernels._indexing import Tensor, after, collect, take_rows
+from keras_geo.layers.kernels._indexing import Tensor, collect, take_rows, zero_after
 from keras_geo.layers.kernels._ordering import locality_order, ranks, tile_reads
 from keras_geo.layers.kernels._precision import product
 from keras_geo.layers.kernels._tables import constant, gather
@@ -18,7 +18,7 @@ from keras_geo.layers.kernels._tiling import Bucket, Tiling, tile
 
 _TILE_SIZES = (1, 2, 4, 8, 16, 32, 64)
 _USUAL_BATCH = 64
-_CHUNK_VALUES = 500_000
+_CHUNK_VALUES = 2_000_000
 _FEW_EDGES = 1_000
 
 # Rough nanoseconds of a training step on a CPU. Only their ratios matter.
@@ -55,7 +55,7 @@ class SparseProduct:
         # TensorFlow, which optimizers mistreat where an index repeats.
         kernel = ops.reshape(kernel, kernel.shape)
         if not fast_gradient:
-            return self._multiply(x, kernel)[0]
+            return self._multiply(x, kernel)
 
         @ops.custom_gradient
         def multiply(x: Tensor, kernel: Tensor) -> Tensor:
@@ -63,14 +63,14 @@ class SparseProduct:
                 dy = args[0] if upstream is None else upstream
                 return self._transposed.gradients(x, kernel, dy)
 
-            return self._multiply(x, kernel)[0], gradient
+            return self._multiply(x, kernel), gradient
 
         return multiply(x, kernel)
 
     def tiling(self, c_in: int, c_out: int, batch: int | None) -> Tiling:
         """Returns the layout expected to be fastest. A batch of None is one of unknown size."""
         # Rounding to a power of two keeps the number of cached layouts small.
-        batch = 1 << (batch - 1).bit_length() if batch else _USUAL_BATCH
+        batch = 1 << (batch - 1).bit_length() if batch and isinstance(batch, int) else _USUAL_BATCH
         size = self._tile_size or self._best_size(c_in, c_out, batch)
         key = (size, max(1, _CHUNK_VALUES // (c_in * batch)))
         if key not in self._tilings:
@@ -86,22 +86,31 @@ class SparseProduct:
 
     def apply(self, x: Tensor, blocks: Iterable[Tensor], c_in: int, c_out: int) -> Tensor:
         """Computes the product from what `lay_out` gave, which is most of a small batch's work."""
-        return _by_blocks(x, self.tiling(c_in, c_out, None), blocks, c_in, c_out)[0]
+        tiling = self.tiling(c_in, c_out, None)
+        parts = [
+            _outputs(own, _tile_rows(x, bucket.inputs), c_out)
+            for own, bucket in zip(blocks, tiling.buckets, strict=True)
+        ]
+        return collect(parts, tiling.output_places)
 
-    def _multiply(
-        self, x: Tensor, kernel: Tensor, batch: int | None = None
-    ) -> tuple[Tensor, list[Tensor], Tiling]:
-        _, c_in, c_out = kernel.shape
-        batch = batch if isinstance(batch, int) else x.shape[2]
-        tiling = self.tiling(c_in, c_out, batch if isinstance(batch, int) else None)
-        blocks = (self._blocks(kernel, bucket) for bucket in tiling.buckets)
-        return *_by_blocks(x, tiling, blocks, c_in, c_out), tiling
+    def _multiply(self, x: Tensor, kernel: Tensor) -> Tensor:
+        tiling = self.tiling(kernel.shape[1], kernel.shape[2], x.shape[2])
+        return collect([y for y, *_ in self._parts(x, kernel, tiling)], tiling.output_places)
 
-    def _blocks(self, kernel: Tensor, bucket: Bucket) -> Tensor:
+    def _parts(self, x: Tensor, kernel: Tensor, tiling: Tiling) -> Iterator[tuple[Tensor, ...]]:
+        """Yields each bucket's outputs, the rows that it gathered, and what those waited for."""
+        y = x
+        for bucket in tiling.buckets:
+            turn = zero_after(y)
+            rows = _tile_rows(x, bucket.inputs, turn)
+            y = _outputs(self._blocks(kernel, bucket, turn), rows, kernel.shape[2])
+            yield y, rows, turn
+
+    def _blocks(self, kernel: Tensor, bucket: Bucket, turn: Tensor = None) -> Tensor:
         """Returns a bucket's weights as `(tiles, size * c_out, width * c_in)`."""
         tiles, size, width = bucket.edges.shape
         _, c_in, c_out = kernel.shape
-        blocks = gather(kernel, self._kernel_rows(bucket))
+        blocks = gather(kernel, self._kernel_rows(bucket), turn=turn)
         # TensorFlow would write a table of booleans into its graph one element at a time.
         present = ops.cast(constant(bucket.present.astype(np.uint8)), "bool")
         blocks = ops.where(present[..., None, None], blocks, ops.zeros((), kernel.dtype))
@@ -155,32 +164,28 @@ class _TransposedProduct(SparseProduct):
         One gather of `dy` serves both, so the forward pass's gathers need not be kept.
         """
         _, c_in, c_out = kernel.shape
-        x, kernel = after(x, dy), after(kernel, dy)
-        dx, gathered, tiling = self._multiply(dy, ops.transpose(kernel, (0, 2, 1)), x.shape[2])
-        parts = []
-        for bucket, rows in zip(tiling.buckets, gathered, strict=True):
+        tiling, dx, parts = self.tiling(c_out, c_in, x.shape[2]), [], []
+        found = self._parts(dy, ops.transpose(kernel, (0, 2, 1)), tiling)
+        for bucket, (outputs, rows, turn) in zip(tiling.buckets, found, strict=True):
             tiles, size, width = bucket.edges.shape
-            blocks = ops.matmul(rows, ops.transpose(_tile_rows(x, bucket.outputs, c_in), (0, 2, 1)))
+            dx.append(outputs)
+            blocks = ops.matmul(rows, ops.transpose(_tile_rows(x, bucket.outputs, turn), (0, 2, 1)))
             blocks = ops.reshape(blocks, (tiles, width, c_out, size, c_in))
             parts.append(ops.reshape(ops.transpose(blocks, (0, 3, 1, 4, 2)), (-1, c_in, c_out)))
-        return dx, collect(parts, tiling.edge_places[ranks(self._forward_edges)])
+        edge_places = tiling.edge_places[ranks(self._forward_edges)]
+        return collect(dx, tiling.output_places), collect(parts, edge_places)
 
     def _kernel_rows(self, bucket: Bucket) -> NDArray[np.integer]:
         return self._forward_edges[bucket.edges]
 
 
-def _by_blocks(
-    x: Tensor, tiling: Tiling, blocks: Iterable[Tensor], c_in: int, c_out: int
-) -> tuple[Tensor, list[Tensor]]:
-    """Returns the product, and the rows that each bucket gathered."""
-    gathered, parts = [], []
-    for bucket, weights in zip(tiling.buckets, blocks, strict=True):
-        gathered.append(_tile_rows(x, bucket.inputs, c_in))
-        y = product(ops.matmul, weights, gathered[-1])
-        parts.append(ops.reshape(y, (bucket.outputs.size, c_out, -1)))
-    return collect(parts, tiling.output_places), gathered
+def _outputs(blocks: Tensor, rows: Tensor, channels: int) -> Tensor:
+    """Returns a bucket's products as `(outputs, channels, batch)`."""
+    count = blocks.shape[0] * blocks.shape[1] // channels
+    return ops.reshape(product(ops.matmul, blocks, rows), (count, channels, -1))
 
 
-def _tile_rows(x: Tensor, table: NDArray[np.int32], channels: int) -> Tensor:
+def _tile_rows(x: Tensor, table: NDArray[np.int32], turn: Tensor = None) -> Tensor:
     """Returns the rows of `x` in a `(tiles, n)` table as `(tiles, n * channels, batch)`."""
-    return ops.reshape(take_rows(x, table.ravel()), (len(table), table.shape[1] * channels, -1))
+    rows = take_rows(x, table.ravel(), turn)
+    return ops.reshape(rows, (len(table), table.shape[1] * x.shape[1], -1))

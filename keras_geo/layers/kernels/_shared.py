@@ -130,10 +130,12 @@ class SharedProduct:
         return finish(self._unfold(x, kernel, fast_gradient))
 
     def _by_taps(self, x: Tensor, kernel: Tensor, fast_gradient: bool) -> Tensor:
-        """Returns `(outputs, batch, c_out)`. The channels stay last, so no transpose moves them."""
+        """Returns `(outputs, batch, c_out)`. With the channels last, transposes are quick."""
         taps, c_in, c_out = kernel.shape
         means = self._factors[0].tap_means(ops.transpose(x, (1, 0, 2)), fast_gradient)
-        y = ops.sum(product(ops.matmul, ops.reshape(means, (taps, -1, c_in)), kernel), 0)
+        means = ops.transpose(ops.reshape(means, (taps, -1, c_in)), (1, 0, 2))
+        kernel = ops.reshape(kernel, (taps * c_in, c_out))
+        y = product(ops.matmul, ops.reshape(means, (-1, taps * c_in)), kernel)
         return ops.reshape(y, (self._wiring.shape[1], -1, c_out))
 
     def _convolved_axes(self, channels: int) -> list[int]:

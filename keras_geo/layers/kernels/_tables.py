@@ -25,10 +25,14 @@ def constant(table: NDArray) -> Any:
         return tf.constant(table)
 
 
-def gather(x: Any, table: NDArray, axis: int = 0) -> Any:
-    """Keras's `take`, which on TensorFlow looks for negative indices and traces slowly."""
+def gather(x: Any, table: NDArray, axis: int = 0, turn: Any = None) -> Any:
+    """Keras's `take`, which on TensorFlow looks for negative indices and traces slowly.
+
+    It waits for `turn`, a zero from `zero_after`.
+    """
+    indices = constant(table) if turn is None else constant(table) + turn
     if keras.backend.backend() != "tensorflow":
-        return keras.ops.take(x, table, axis=axis)
+        return keras.ops.take(x, indices, axis=axis)
     import tensorflow as tf
 
-    return tf.gather(x, constant(table), axis=axis)
+    return tf.gather(x, indices, axis=axis)

@@ -16,7 +16,7 @@ from keras_geo.layers.kernels._ordering import ranks, tile_reads
 # A bucket ends once its padding passes this share of all the reads.
 _PADDING_SHARE = 0.08
 # More chunks run no faster, and each takes XLA time to compile.
-_MAX_CHUNKS = 6
+_MAX_CHUNKS = 4
 _CHUNKED_READS_PER_OUTPUT = 1.6
 
 
@@ -50,7 +50,7 @@ def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int) -> T
     """
     reads = tile_reads(wiring, order, size)
     widths = np.diff(reads.indptr)
-    # Chunks run in parallel, but joining them is a pass over the outputs. That pays only
+    # Chunks take less memory, but joining them is a pass over the outputs. That pays only
     # where far more is read than written.
     if reads.nnz < _CHUNKED_READS_PER_OUTPUT * len(order):
         chunk = max(chunk, 2 * reads.nnz)
