@@ -56,7 +56,7 @@ def main():
     timing.print_machine()
     kg.from_mapper(modules(ROWS, 100)[0])
     header = ["Columns", "Library", "Clusterer", "Nodes", "Seconds", "Of ours"]
-    timing.print_table(header, (row for columns in (12_000, 32_000) for row in rows(columns)))
+    timing.print_table(header, rows(12_000))
 
 
 if __name__ == "__main__":
