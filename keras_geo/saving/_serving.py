@@ -15,6 +15,9 @@ from keras_geo.layers.kernels import SPLIT_PRODUCTS
 Tensor = Any
 Call = Callable[..., Any]
 
+# Up to this many outputs, multiplying value by value, which no device rounds, is the faster.
+_FEW_UNITS = 3
+
 
 def serving_calls(model: keras.Model, *, split_all: bool) -> dict[keras.Layer, Call]:
     """Returns what stands in for each innermost layer's `call`.
@@ -69,20 +72,31 @@ def _is_plain_dense(layer: keras.Layer) -> bool:
 
 
 def _exact_dense(layer: keras.layers.Dense) -> Call:
-    """Multiplies three parts of the input, as one batch, by each nonzero part of the kernel."""
-    parts = bfloat16_parts(ops.convert_to_tensor(layer.kernel), 3)
-    parts = parts[:1] + [part for part in parts[1:] if np.any(part)]
-    kernels = [keras.Variable(part, dtype="float32", trainable=False) for part in parts]
+    kernel = ops.convert_to_tensor(layer.kernel)
+    multiply = _by_value(kernel) if layer.units <= _FEW_UNITS else _by_parts(kernel)
 
     def call(inputs: Tensor, training: Any = None) -> Tensor:
-        x = ops.stack(bfloat16_parts(ops.cast(inputs, "float32"), 3))
-        rows = ops.reshape(x, (3, -1, x.shape[-1]))
-        terms = [
-            ops.sum(ops.matmul(rows[: 3 - rank], kernel), 0) for rank, kernel in enumerate(kernels)
-        ]
-        y = ops.reshape(
-            sum(reversed(terms[:-1]), terms[-1]), (*ops.shape(inputs)[:-1], layer.units)
-        )
+        y = multiply(ops.cast(inputs, "float32"))
         return layer.activation(y if layer.bias is None else y + layer.bias)
 
     return call
+
+
+def _by_value(kernel: Tensor) -> Call:
+    rows = keras.Variable(ops.transpose(kernel), dtype="float32", trainable=False)
+    return lambda x: ops.sum(ops.expand_dims(x, -2) * rows, -1)
+
+
+def _by_parts(kernel: Tensor) -> Call:
+    """Multiplies three parts of the input, as one batch, by each nonzero part of the kernel."""
+    parts = bfloat16_parts(kernel, 3)
+    parts = parts[:1] + [part for part in parts[1:] if np.any(part)]
+    kernels = [keras.Variable(part, dtype="float32", trainable=False) for part in parts]
+    size, units = kernel.shape
+
+    def multiply(x: Tensor) -> Tensor:
+        rows = ops.reshape(ops.stack(bfloat16_parts(x, 3)), (3, -1, size))
+        terms = [ops.sum(ops.matmul(rows[: 3 - rank], own), 0) for rank, own in enumerate(kernels)]
+        return ops.reshape(sum(reversed(terms[:-1]), terms[-1]), (*ops.shape(x)[:-1], units))
+
+    return multiply

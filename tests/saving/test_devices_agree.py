@@ -94,6 +94,13 @@ def test_plain_products_would_move_them(tmp_path, monkeypatch):
     assert np.abs(moved).max() > 0.05 * y.std()
 
 
+@pytest.mark.parametrize("units", [1, 3, 4, 20])
+def test_a_dense_layer_of_any_width_loses_no_digits(units, tmp_path):
+    model, X = keras.Sequential([keras.Input((50,)), keras.layers.Dense(units)]), normal(6, 50)
+    version = rounded_copy(kg.export(model, tmp_path / "model"), tmp_path / "rounded", 16)
+    np.testing.assert_allclose(served(version, X), model(X), atol=1e-5)
+
+
 def test_a_classifiers_numeric_part_has_an_alias_and_compiles(tmp_path):
     import tensorflow as tf
 

@@ -18,7 +18,9 @@ from keras_geo.layers.kernels._tiling import Bucket, Tiling, tile
 
 _TILE_SIZES = (1, 2, 4, 8, 16, 32, 64)
 _USUAL_BATCH = 64
-_CHUNK_VALUES = 2_000_000
+_CHUNK_VALUES, _MOST_CHUNKS = 2_000_000, 4
+# A SavedModel is not compiled, and runs smaller chunks side by side.
+_SERVED_PARTS = 4
 _FEW_EDGES = 1_000
 
 # Rough nanoseconds of a training step on a CPU. Only their ratios matter.
@@ -44,7 +46,7 @@ class SparseProduct:
         self._wiring = wiring
         self._tile_size = tile_size or (1 if wiring.num_edges < _FEW_EDGES else None)
         self._reads: dict[int, int] = {}
-        self._tilings: dict[tuple[int, int], Tiling] = {}
+        self._tilings: dict[tuple[int, ...], Tiling] = {}
 
     def __call__(self, x: Tensor, kernel: Tensor, *, fast_gradient: bool = True) -> Tensor:
         """Maps `(inputs, c_in, batch)` and `(edges, c_in, c_out)` to `(outputs, c_out, batch)`.
@@ -67,26 +69,29 @@ class SparseProduct:
 
         return multiply(x, kernel)
 
-    def tiling(self, c_in: int, c_out: int, batch: int | None) -> Tiling:
-        """Returns the layout expected to be fastest. A batch of None is one of unknown size."""
+    def tiling(self, c_in: int, c_out: int, batch: int | None, parts: int = 1) -> Tiling:
+        """Returns the layout expected to be fastest, with each chunk in so many `parts`.
+
+        A batch of None is one of unknown size.
+        """
         # Rounding to a power of two keeps the number of cached layouts small.
         batch = 1 << (batch - 1).bit_length() if batch and isinstance(batch, int) else _USUAL_BATCH
         size = self._tile_size or self._best_size(c_in, c_out, batch)
-        key = (size, max(1, _CHUNK_VALUES // (c_in * batch)))
-        if key not in self._tilings:
+        chunk, most = max(1, _CHUNK_VALUES // (c_in * batch * parts)), _MOST_CHUNKS * parts
+        if (key := (size, chunk, most)) not in self._tilings:
             order = self._order if size > 1 else np.arange(self._wiring.shape[1])
-            self._tilings[key] = tile(self._wiring, order, size, chunk=key[1])
+            self._tilings[key] = tile(self._wiring, order, size, chunk=chunk, most=most)
         return self._tilings[key]
 
     def lay_out(self, kernel: Tensor) -> Iterator[Tensor]:
         """Yields the blocks that `apply` takes, for weights that will not change."""
         _, c_in, c_out = kernel.shape
-        for bucket in self.tiling(c_in, c_out, None).buckets:
+        for bucket in self.tiling(c_in, c_out, None, _SERVED_PARTS).buckets:
             yield self._blocks(kernel, bucket)
 
     def apply(self, x: Tensor, blocks: Iterable[Tensor], c_in: int, c_out: int) -> Tensor:
         """Computes the product from what `lay_out` gave, which is most of a small batch's work."""
-        tiling = self.tiling(c_in, c_out, None)
+        tiling = self.tiling(c_in, c_out, None, _SERVED_PARTS)
         parts = [
             _outputs(own, _tile_rows(x, bucket.inputs), c_out)
             for own, bucket in zip(blocks, tiling.buckets, strict=True)

@@ -10,7 +10,7 @@ from keras_geo.layers.kernels._indexing import Tensor, collect
 from keras_geo.layers.kernels._tables import constant, gather
 from keras_geo.layers.kernels._tiling import Tiling, tile
 
-_CHUNK_READS = 20_000
+_CHUNK_READS, _MOST_CHUNKS = 20_000, 4
 
 
 class SparseReduction:
@@ -55,7 +55,7 @@ def edge_shares(wiring: Wiring) -> np.ndarray:
 
 
 def _rows(wiring: Wiring) -> Tiling:
-    return tile(wiring, np.arange(wiring.shape[1]), 1, chunk=_CHUNK_READS)
+    return tile(wiring, np.arange(wiring.shape[1]), 1, chunk=_CHUNK_READS, most=_MOST_CHUNKS)
 
 
 def _weighted_sum(x: Tensor, tiling: Tiling, shares: np.ndarray) -> Tensor:

@@ -15,8 +15,6 @@ from keras_geo.layers.kernels._ordering import ranks, tile_reads
 
 # A bucket ends once its padding passes this share of all the reads.
 _PADDING_SHARE = 0.08
-# More chunks run no faster, and each takes XLA time to compile.
-_MAX_CHUNKS = 4
 _CHUNKED_READS_PER_OUTPUT = 1.6
 
 
@@ -39,7 +37,7 @@ class Tiling(NamedTuple):
     """Where each edge is, among the buckets' `edges` flattened and joined."""
 
 
-def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int) -> Tiling:
+def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int, most: int) -> Tiling:
     """Tiles a wiring that has at least one edge.
 
     Args:
@@ -47,6 +45,7 @@ def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int) -> T
         order: The outputs, in the order in which they fill tiles.
         size: Outputs per tile.
         chunk: How many reads make a bucket that is worth its own operations.
+        most: About the most chunks to cut the tiles into. Each takes XLA time to compile.
     """
     reads = tile_reads(wiring, order, size)
     widths = np.diff(reads.indptr)
@@ -54,7 +53,7 @@ def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int) -> T
     # where far more is read than written.
     if reads.nnz < _CHUNKED_READS_PER_OUTPUT * len(order):
         chunk = max(chunk, 2 * reads.nnz)
-    groups = list(_group(np.maximum(widths, 1), chunk))
+    groups = list(_group(np.maximum(widths, 1), chunk, most))
     tiles = np.concatenate(groups)
     padded = np.repeat([max(widths[g].max(), 1) for g in groups], [len(g) for g in groups])
 
@@ -84,11 +83,11 @@ def tile(wiring: Wiring, order: NDArray[np.intp], size: int, *, chunk: int) -> T
     return Tiling(buckets, output_places, edge_places.astype(np.int32))
 
 
-def _group(widths: NDArray[np.integer], chunk: int) -> Iterator[NDArray[np.intp]]:
+def _group(widths: NDArray[np.integer], chunk: int, most: int) -> Iterator[NDArray[np.intp]]:
     """Yields groups of tiles of like width, so that a hub pads nothing but other hubs."""
     total = int(widths.sum())
     allowance = max(_PADDING_SHARE * total, chunk / 32)
-    chunk = max(chunk, total // _MAX_CHUNKS)
+    chunk = max(chunk, total // most)
     left = np.argsort(-widths, kind="stable")
     while left.size:
         width = int(widths[left[0]])
