@@ -22,7 +22,7 @@ QUICK = {"width": 0.1, "cv": 3}
 
 
 def test_a_planted_geometry_helps():
-    result = kg.compare(*motifs(90), geometry="circle(96)", width=0.1)
+    result = kg.compare(*motifs(90, 200), geometry="circle(200)", width=0.1)
     assert result.verdict == "helps"
     assert str(result).endswith("helps.")
     assert set(result.table.index) >= {
