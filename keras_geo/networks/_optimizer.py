@@ -11,8 +11,9 @@ Tensor = Any
 _MOMENTUM, _SQUARES_MOMENTUM = 0.9, 0.99
 # A local kernel shrinks by this share of the learning rate at each step.
 _DECAY = 0.2
-# The average is mostly over the last eighth of a fit's steps, however many there are.
-_RECENCY = 8
+# The average is mostly over the last eighth of a fit's steps, up to this many. Over more, it would
+# stray from the weights whose features the running statistics describe.
+_RECENCY, _MEMORY = 8, 100
 # The coefficients of the Newton-Schulz polynomial (Jordan and others, 2024), and its repeats.
 _A, _B, _C, _REPEATS = 3.4445, -4.775, 2.0315, 4
 
@@ -54,7 +55,7 @@ class AveragedMuon(keras.optimizers.Optimizer):
         step *= ops.cast(learning_rate, dtype)
         self.assign_sub(variable, step)
         # A lag is the average less the variable.
-        averaged = steps - ops.cast(self._first_step, dtype)
+        averaged = ops.minimum(steps - ops.cast(self._first_step, dtype), _RECENCY * _MEMORY)
         self.assign(
             self._lags[index], (self._lags[index] + step) * (averaged / (averaged + _RECENCY))
         )

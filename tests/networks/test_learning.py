@@ -121,3 +121,15 @@ def test_sensors_in_different_units_are_each_forecast(adapts):
     adapt_to = (X, -X) if adapts else None
     model = kg.build_model(cloud(10), 1, head="per_feature", adapt_to=adapt_to, seed=0)
     assert r2_score(-X, train(model, X, -X, 20)(X), multioutput="raw_values").min() > 0.8
+
+
+def test_the_average_of_a_long_fit_stays_near_its_last_weights():
+    """Running statistics describe the last steps, so they would not fit a distant average."""
+    variable, optimizer = keras.Variable(np.zeros(1, "float32")), AveragedMuon(1.0)
+    optimizer.build([variable])
+    optimizer.iterations.assign(1_000_000)
+    for _ in range(400):
+        optimizer.apply([np.ones(1, "float32")], [variable])
+    last = variable.numpy()
+    optimizer.finalize_variable_values([variable])
+    assert 50 < (variable.numpy() - last)[0] < 110
