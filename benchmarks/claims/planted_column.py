@@ -56,7 +56,7 @@ def main():
         for name, base in clean.items():
             cells = map(study.spread, (base, weak[name] - base, strong[name] - base))
             table.append([data, name, *cells, node if "Mapper" in name else ""])
-    header = ["Table", "Network", "Error, %", "Drop, size 1", "Drop, size 10", "Leak's node"]
+    header = ["Table", "Network", "Error, %", "Rise, size 1", "Rise, size 10", "Leak's node"]
     timing.print_table(header, table)
 
 
